@@ -1,0 +1,1 @@
+//! The Kubernetes types that Pinnace reads and writes.

@@ -1,0 +1,3 @@
+//! The Pinnace command line.
+
+fn main() {}

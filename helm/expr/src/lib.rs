@@ -1,0 +1,1 @@
+//! CEL expressions over Kubernetes objects.

@@ -1,0 +1,1 @@
+//! Helm values, and Go's YAML, JSON and number formats.

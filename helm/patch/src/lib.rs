@@ -1,0 +1,1 @@
+//! Kustomize post-rendering and Kubernetes merge patches.

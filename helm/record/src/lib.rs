@@ -1,0 +1,1 @@
+//! Helm's stored release and its digests.

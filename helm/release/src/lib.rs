@@ -1,0 +1,1 @@
+//! Installs, upgrades, tests, rolls back and removes Helm releases.

@@ -1,0 +1,1 @@
+//! Starts, enrols and leases runners.

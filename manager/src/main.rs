@@ -1,0 +1,3 @@
+//! Watches HelmReleases and decides what runners do.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The protocol between the manager and its runners.

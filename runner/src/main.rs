@@ -1,0 +1,3 @@
+//! Runs Helm actions for the manager.
+
+fn main() {}
