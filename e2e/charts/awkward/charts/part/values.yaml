@@ -1,0 +1,3 @@
+size: {width: 1000000}
+exports:
+  shared: {colour: teal}

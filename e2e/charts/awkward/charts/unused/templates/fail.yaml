@@ -1,0 +1,1 @@
+{{ fail "a disabled subchart was rendered" }}

@@ -1,0 +1,4 @@
+left: {enabled: true}
+unused: {enabled: false}
+tags: {sides: true}
+given: {}
