@@ -1,1 +1,88 @@
-//! The protocol between the manager and its runners.
+//! The protocol between the manager and its runners, and what both ends of it need:
+//! identities, TLS and redaction.
+
+mod debug;
+pub mod environment;
+mod identity;
+mod redact;
+pub mod tls;
+pub mod writer;
+
+#[expect(
+    missing_docs,
+    clippy::pedantic,
+    clippy::large_enum_variant,
+    reason = "generated from the .proto files"
+)]
+mod generated {
+    tonic::include_proto!("pinnace.runner.v1");
+}
+
+pub use generated::*;
+pub use identity::{Grant, IdentityError, Place, RunnerIdentity};
+pub use redact::Redactor;
+
+/// Raised when a job gains something that an older runner would wrongly ignore.
+///
+/// A runner enrols only with a manager that speaks the same version. One that outlives its
+/// manager reports its last job to the next, whatever the version, and gets no other.
+pub const PROTOCOL: u32 = 1;
+
+/// The largest message that a runner may send.
+pub const MAX_REPORT_BYTES: usize = 8 << 20;
+
+/// The largest message that the manager may send.
+pub const MAX_ORDER_BYTES: usize = 64 << 20;
+
+/// The longest text in a report.
+pub const MAX_TEXT_BYTES: usize = 16 << 10;
+
+impl job::Action {
+    /// The action's name in logs and metrics.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Inspect(_) => "inspect",
+            Self::Install(_) => "install",
+            Self::Upgrade(_) => "upgrade",
+            Self::Rollback(_) => "rollback",
+            Self::Test(_) => "test",
+            Self::Uninstall(_) => "uninstall",
+            Self::Unlock(_) => "unlock",
+            Self::Drift(_) => "drift",
+        }
+    }
+}
+
+impl JobResult {
+    /// A result that says only why the job failed.
+    pub fn failed(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self {
+            failure: Some(Failure {
+                kind: kind.into(),
+                message: message.into(),
+            }),
+            ..Self::default()
+        }
+    }
+
+    /// Every field that holds free text, and so could quote a secret or be of any length.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let stored = self.storage.iter_mut().flat_map(|all| &mut all.records);
+        let records = stored.chain(&mut self.written);
+        let drifted = self.drifted.iter_mut();
+        (self.failure.iter_mut().map(|failure| &mut failure.message))
+            .chain(&mut self.log)
+            .chain(records.map(|record| &mut record.description))
+            .chain(drifted.flat_map(|object| [&mut object.patch, &mut object.error]))
+    }
+}
+
+/// Cuts `text` to [`MAX_TEXT_BYTES`]. Redact first: half a secret is not recognised.
+pub fn bound_text(text: &mut String) {
+    const ELLIPSIS: &str = "...";
+    if text.len() > MAX_TEXT_BYTES {
+        text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES - ELLIPSIS.len()));
+        text.push_str(ELLIPSIS);
+        text.shrink_to_fit();
+    }
+}
