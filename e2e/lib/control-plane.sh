@@ -44,15 +44,6 @@ YAML
   chmod 600 "$dir/kubeconfig"
 }
 
-# Prints a port below the ephemeral range that no socket uses at this moment.
-free_port() {
-  local port
-  while port=$((20000 + SRANDOM % 10000)); do
-    grep -qs ":$(printf %04X "$port") " /proc/net/tcp /proc/net/tcp6 || break
-  done
-  echo "$port"
-}
-
 api_is_ready() {
   kubectl get --raw /readyz --request-timeout 10s
 }

@@ -1,0 +1,56 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.NOTPARALLEL:
+
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+export CARGO_TARGET_DIR ?= $(CURDIR)/target
+export RUSTC_WORKSPACE_WRAPPER := $(CURDIR)/e2e/lib/static-rustc
+
+CLUSTER := .cluster/dev
+SCRIPTS = $(shell grep -rlE '^(.!/.*sh$$|. shellcheck shell=)' .ci deploy e2e)
+
+.PHONY: help demo test up down images generate lint build tools
+
+help: ## List these targets
+	@sed -nE 's/^([a-z]+):.*## (.*)/make \1\t\2/p' Makefile | expand -t 16
+
+demo: up ## Release an example chart on the local cluster
+	@e2e/demo $(CLUSTER)
+
+test: lint ## Run every check and test; ONLY=NAME picks tests by name
+	cargo build --locked --workspace --all-targets
+	deploy/generate --check
+	e2e/test-cluster
+	e2e/test-chart
+	e2e/test $(ONLY)
+
+up: build ## Start a local cluster with Pinnace, or redeploy to it; HELM_FLAGS go to the chart
+	@e2e/up $(CLUSTER) $(HELM_FLAGS)
+	@echo "Pinnace is up: export KUBECONFIG='$(abspath $(CLUSTER))/kubeconfig'"
+
+down: ## Remove the local cluster
+	e2e/cluster down $(CLUSTER)
+
+images: tools ## Write release builds to target/images/{manager,runner}.tar
+	cargo build --locked --release --workspace --bins
+	e2e/images "$(CARGO_TARGET_DIR)/release" target/images
+
+generate: build ## Rewrite the CRDs and the manifests in deploy/
+	deploy/generate
+
+lint: tools ## Run the checks that need no cluster
+	cargo fmt --all --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
+	shellcheck --external-sources $(SCRIPTS)
+	helm lint --strict --quiet charts/pinnace deploy/examples/hello
+	@crates=$$(cargo tree --locked --workspace --prefix none); \
+	if grep -E '^(ring|openssl-sys) ' <<<"$$crates"; then echo "aws-lc-rs must be the only TLS provider" >&2; exit 1; fi
+	cargo clippy --locked --workspace --all-targets -- --deny warnings
+
+# The whole workspace and an example, so that features resolve as they do for the tests and no
+# dependency is compiled twice.
+build: tools ## Build the programs for development
+	cargo build --locked --workspace --bins --example crds
+
+tools: ## Install the pinned tools into .tools
+	@e2e/tools
