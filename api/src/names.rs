@@ -1,0 +1,20 @@
+//! Labels, annotations and identities that other tools rely on.
+
+/// The field manager and event source. Flux's name, so that a switch changes no object.
+pub const CONTROLLER: &str = "helm-controller";
+/// Holds a HelmRelease until its release is uninstalled.
+pub const FINALIZER: &str = "finalizers.fluxcd.io";
+
+/// Label: the name of the HelmRelease that made an object.
+pub const ORIGIN_NAME: &str = "helm.toolkit.fluxcd.io/name";
+/// Label: the namespace of the HelmRelease that made an object.
+pub const ORIGIN_NAMESPACE: &str = "helm.toolkit.fluxcd.io/namespace";
+
+/// Annotation: a new value asks for a reconcile.
+pub const REQUESTED_AT: &str = "reconcile.fluxcd.io/requestedAt";
+/// Annotation: forces an upgrade when it equals [`REQUESTED_AT`].
+pub const FORCE_AT: &str = "reconcile.fluxcd.io/forceAt";
+/// Annotation: resets the failure counts when it equals [`REQUESTED_AT`].
+pub const RESET_AT: &str = "reconcile.fluxcd.io/resetAt";
+/// Annotation: the RunnerClass that a HelmRelease runs under.
+pub const RUNNER_CLASS: &str = "pinnace.dev/runner-class";

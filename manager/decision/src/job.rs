@@ -1,0 +1,303 @@
+//! Turns a step into a runner's job, with every default filled in.
+
+use pinnace_api::{
+    Duration,
+    helm_release::{self as api, Conduct, HelmRelease, Rollout, Spec, Status, Update},
+};
+use pinnace_proto::{self as proto, ApplyMethod, Job, job::Action};
+use pinnace_record::shorten_name;
+
+use crate::{Defaults, Inputs, Ledger, Step};
+
+/// How long a step may wait.
+pub fn timeout(spec: &Spec, step: Step) -> Duration {
+    spec.timeout_or(match step {
+        Step::Install | Step::Reinstall => spec.install.rollout.conduct.timeout,
+        Step::Upgrade => spec.upgrade.rollout.conduct.timeout,
+        Step::Test => spec.test.timeout,
+        Step::Rollback(_) => spec.rollback.conduct.timeout,
+        Step::Remove | Step::Uninstall => spec.uninstall.conduct.timeout,
+        Step::Inspect | Step::Unlock(_) | Step::DetectDrift | Step::CorrectDrift => None,
+    })
+}
+
+/// The release that the status describes or, before there is one, that the spec names.
+pub fn target(release: &HelmRelease, status: &Status) -> proto::Target {
+    let stored = Some(status.storage_namespace.as_str()).filter(|namespace| !namespace.is_empty());
+    let (name, namespace) = match status.history.latest() {
+        Some(latest) => (latest.name.clone(), latest.namespace.clone()),
+        None => (
+            shorten_name(&release.release_name()),
+            release.release_namespace().to_owned(),
+        ),
+    };
+    proto::Target {
+        name,
+        namespace,
+        storage_namespace: stored.unwrap_or(release.storage_namespace()).to_owned(),
+        owner: Some(proto::Owner {
+            name: release.name().to_owned(),
+            namespace: release.home().to_owned(),
+        }),
+        max_history: release
+            .spec
+            .max_history
+            .unwrap_or(5)
+            .max(0)
+            .try_into()
+            .unwrap_or(u32::MAX),
+    }
+}
+
+/// How to digest the records that the history knows.
+pub fn known(status: &Status) -> Vec<proto::KnownRevision> {
+    let revision = |snapshot: &api::Snapshot| proto::KnownRevision {
+        version: snapshot.version,
+        digest_algorithm: snapshot
+            .digest
+            .split(':')
+            .next()
+            .unwrap_or_default()
+            .to_owned(),
+        oci_digest: snapshot.oci_digest.clone(),
+    };
+    status.history.all().iter().map(revision).collect()
+}
+
+/// The job for a step. The caller adds what the spec does not say, such as credentials.
+pub fn build(ledger: &Ledger, step: Step, inputs: &Inputs, chart_digest: &str) -> Job {
+    let (release, status, defaults) = (&ledger.release, &ledger.status, ledger.defaults);
+    let spec = &release.spec;
+    let timeout_millis = timeout(spec, step)
+        .0
+        .as_millis()
+        .try_into()
+        .unwrap_or(u64::MAX);
+    let desired = |rollout| Some(desired(spec, rollout, inputs, chart_digest, defaults));
+    let execution = |conduct: &Conduct, disable_wait_for_jobs: bool| proto::Execution {
+        timeout_millis,
+        wait: !conduct.disable_wait,
+        wait_for_jobs: !disable_wait_for_jobs,
+        hooks: !conduct.disable_hooks,
+        wait_strategy: wait_strategy(spec, defaults).into(),
+        health_checks: spec.health_check_exprs.iter().map(health_check).collect(),
+        ..Default::default()
+    };
+    let action = match step {
+        Step::Inspect => Action::Inspect(proto::Inspect {}),
+        Step::Install | Step::Reinstall => {
+            let api::Install {
+                rollout,
+                replace,
+                create_namespace,
+                server_side_apply,
+                ..
+            } = &spec.install;
+            let mut execution = execution(&rollout.conduct, rollout.disable_wait_for_jobs);
+            execution.set_apply_method(if server_side_apply.unwrap_or(!defaults.helm3) {
+                ApplyMethod::ServerSide
+            } else {
+                ApplyMethod::ClientSide
+            });
+            Action::Install(proto::Install {
+                desired: desired(rollout),
+                execution: Some(execution),
+                create_namespace: *create_namespace && spec.target_namespace.is_some(),
+                replace: *replace || step == Step::Reinstall,
+            })
+        }
+        Step::Upgrade => {
+            let api::Upgrade {
+                rollout,
+                update,
+                preserve_values,
+                ..
+            } = &spec.upgrade;
+            let execution = execution(&rollout.conduct, rollout.disable_wait_for_jobs);
+            Action::Upgrade(proto::Upgrade {
+                desired: desired(rollout),
+                execution: Some(updating(execution, update)),
+                preserve_values: *preserve_values,
+            })
+        }
+        Step::Rollback(version) => {
+            let api::Rollback {
+                conduct,
+                update,
+                disable_wait_for_jobs,
+                ..
+            } = &spec.rollback;
+            let execution = Some(updating(execution(conduct, *disable_wait_for_jobs), update));
+            Action::Rollback(proto::Rollback { version, execution })
+        }
+        Step::Test => Action::Test(proto::Test {
+            timeout_millis,
+            include: spec.test.filtered(false).map(str::to_owned).collect(),
+            exclude: spec.test.filtered(true).map(str::to_owned).collect(),
+        }),
+        Step::Remove | Step::Uninstall => Action::Uninstall(proto::Uninstall {
+            execution: Some(execution(&spec.uninstall.conduct, true)),
+            keep_history: spec.uninstall.keep_history,
+            propagation: match spec.uninstall.deletion_propagation {
+                api::Propagation::Background => proto::Propagation::Background,
+                api::Propagation::Foreground => proto::Propagation::Foreground,
+                api::Propagation::Orphan => proto::Propagation::Orphan,
+            }
+            .into(),
+        }),
+        Step::Unlock(version) => Action::Unlock(proto::Unlock { version }),
+        Step::DetectDrift | Step::CorrectDrift => Action::Drift(proto::Drift {
+            correct: step == Step::CorrectDrift,
+            ignore: spec
+                .drift_detection
+                .ignore
+                .iter()
+                .map(ignore_rule)
+                .collect(),
+        }),
+    };
+    Job {
+        target: Some(target(release, status)),
+        known: known(status),
+        digest_algorithm: defaults.algorithm.to_string(),
+        action: Some(action),
+        ..Default::default()
+    }
+}
+
+/// What an install or upgrade renders.
+pub fn desired(
+    spec: &Spec,
+    rollout: &Rollout,
+    inputs: &Inputs,
+    chart_digest: &str,
+    defaults: Defaults,
+) -> proto::Desired {
+    let chart = &inputs.wanted.chart;
+    let common = spec.common_metadata.clone().unwrap_or_default();
+    let post_renderers = spec.post_renderers.iter().flatten();
+    proto::Desired {
+        chart_digest: chart_digest.to_owned(),
+        chart_version: if chart.oci_digest.is_empty() {
+            String::new()
+        } else {
+            chart.version.clone()
+        },
+        oci_digest: chart.oci_digest.clone(),
+        values: serde_json::to_vec(&inputs.values).unwrap_or_default(),
+        post_renderers: post_renderers
+            .filter_map(|one| one.kustomize.as_ref())
+            .map(kustomize)
+            .collect(),
+        common_labels: common.labels,
+        common_annotations: common.annotations,
+        post_render_strategy: match spec.post_render_strategy {
+            Some(api::PostRenderStrategy::NoHooks) => proto::PostRenderStrategy::NoHooks,
+            None if defaults.helm3 => proto::PostRenderStrategy::NoHooks,
+            None | Some(api::PostRenderStrategy::Combined) => proto::PostRenderStrategy::Combined,
+            Some(api::PostRenderStrategy::Separate) => proto::PostRenderStrategy::Separate,
+        }
+        .into(),
+        crds: match rollout.crds {
+            None => proto::CrdPolicy::Default,
+            Some(api::CrdPolicy::Skip) => proto::CrdPolicy::Skip,
+            Some(api::CrdPolicy::Create) => proto::CrdPolicy::Create,
+            Some(api::CrdPolicy::CreateReplace) => proto::CrdPolicy::CreateReplace,
+        }
+        .into(),
+        take_ownership: !rollout.disable_take_ownership,
+        validate_objects: !rollout.disable_open_api_validation,
+        validate_values: !rollout.disable_schema_validation,
+        allow_dns_lookups: defaults.dns_lookups,
+    }
+}
+
+fn wait_strategy(spec: &Spec, defaults: Defaults) -> proto::WaitStrategy {
+    let legacy = |own: &api::WaitStrategy| own.name == api::WaitStrategyName::Legacy;
+    if spec.wait_strategy.as_ref().map_or(defaults.helm3, legacy) {
+        proto::WaitStrategy::Legacy
+    } else {
+        proto::WaitStrategy::Status
+    }
+}
+
+fn updating(mut execution: proto::Execution, update: &Update) -> proto::Execution {
+    execution.force_replace = update.force;
+    execution.cleanup_on_fail = update.cleanup_on_fail;
+    execution.set_apply_method(match update.server_side_apply {
+        None | Some(api::ApplyMode::Auto) => ApplyMethod::Auto,
+        Some(api::ApplyMode::Enabled) => ApplyMethod::ServerSide,
+        Some(api::ApplyMode::Disabled) => ApplyMethod::ClientSide,
+    });
+    execution
+}
+
+fn health_check(check: &api::HealthCheck) -> proto::HealthCheck {
+    let api::HealthCheck {
+        api_version,
+        kind,
+        in_progress,
+        failed,
+        current,
+    } = check.clone();
+    proto::HealthCheck {
+        api_version,
+        kind,
+        in_progress,
+        failed,
+        current,
+    }
+}
+
+fn kustomize(kustomize: &api::Kustomize) -> proto::Kustomize {
+    let patch = |patch: &api::Patch| proto::Patch {
+        patch: patch.patch.clone(),
+        target: patch.target.as_ref().map(selector),
+    };
+    let image = |image: &api::Image| {
+        let api::Image {
+            name,
+            new_name,
+            new_tag,
+            digest,
+        } = image.clone();
+        proto::Image {
+            name,
+            new_name,
+            new_tag,
+            digest,
+        }
+    };
+    proto::Kustomize {
+        patches: kustomize.patches.iter().map(patch).collect(),
+        images: kustomize.images.iter().map(image).collect(),
+    }
+}
+
+fn ignore_rule(rule: &api::IgnoreRule) -> proto::IgnoreRule {
+    proto::IgnoreRule {
+        paths: rule.paths.clone(),
+        target: rule.target.as_ref().map(selector),
+    }
+}
+
+fn selector(selector: &api::Selector) -> proto::Selector {
+    let api::Selector {
+        group,
+        version,
+        kind,
+        namespace,
+        name,
+        annotation_selector,
+        label_selector,
+    } = selector.clone();
+    proto::Selector {
+        group,
+        version,
+        kind,
+        namespace,
+        name,
+        annotation_selector,
+        label_selector,
+    }
+}

@@ -1,0 +1,17 @@
+//! What a HelmRelease needs next, and what each result means for its status. No I/O.
+//!
+//! One pass over a release repeats: [`classify`] the stored records, [`decide`] on a step, turn it
+//! into a [`job`], and enter the result in the [`Ledger`], until the pass has an [`End`].
+
+mod decide;
+mod inputs;
+pub mod job;
+mod ledger;
+mod policy;
+mod state;
+pub mod values;
+
+pub use decide::{Next, Pass, Stall, Step, decide};
+pub use inputs::{ChartIdentity, Defaults, Inputs, RevisionError, Shaping, Wanted};
+pub use ledger::{End, Ledger, Notice, Severity, left_behind};
+pub use state::{State, classify, other_owner, target_change};

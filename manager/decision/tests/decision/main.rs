@@ -1,0 +1,6 @@
+//! The rules of a reconcile, as tables.
+
+mod inputs;
+mod passes;
+mod table;
+mod world;
