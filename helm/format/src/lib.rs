@@ -6,6 +6,7 @@ pub mod duration;
 pub mod float;
 pub mod json;
 mod scan;
+pub mod semver;
 pub mod set;
 pub mod values;
 mod view;

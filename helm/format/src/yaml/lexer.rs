@@ -62,9 +62,8 @@ struct Candidate {
     required: bool,
     /// Whether tokens wait for it. go-yaml forgets to for `{}` and `[]`.
     holds: bool,
-    /// Whether this level has had any candidate.
-    used: bool,
-    /// Its first token, counted from the start of the stream.
+    /// Its first token, counted from the start of the stream. Until a level
+    /// has had a candidate, this is the level's own bracket.
     token: usize,
     offset: usize,
 }
@@ -267,17 +266,18 @@ impl<'s> Lexer<'s> {
     fn open_bracket(&mut self, kind: Kind) -> Result<(), Error> {
         self.note_candidate()?;
         self.first_holder = self.first_holder.min(self.outer_candidates.len());
-        self.outer_candidates
-            .push(std::mem::take(&mut self.candidate));
+        self.outer_candidates.push(self.candidate);
+        self.candidate = Candidate {
+            token: self.dropped + self.tokens.len(),
+            ..Candidate::default()
+        };
         self.indicator(kind, true)
     }
 
     fn close_bracket(&mut self, kind: Kind) -> Result<(), Error> {
         self.indicator(kind, false)?;
         if let Some(mut outer) = self.outer_candidates.pop() {
-            let on_bracket =
-                outer.open && matches!(self.text.as_bytes()[outer.offset], b'[' | b'{');
-            outer.holds &= self.candidate.used || !on_bracket;
+            outer.holds &= outer.token != self.candidate.token;
             self.candidate = outer;
         }
         Ok(())
@@ -357,7 +357,6 @@ impl<'s> Lexer<'s> {
                 open: true,
                 required: self.margin == self.column() + 1 && !self.in_flow(),
                 holds: true,
-                used: true,
                 token: self.dropped + self.tokens.len(),
                 offset: self.at,
             };
@@ -385,8 +384,8 @@ impl<'s> Lexer<'s> {
     fn release(&mut self) -> Result<(), Error> {
         while let Some(&outer) = self.outer_candidates.get(self.first_holder) {
             if outer.open && outer.holds {
+                self.ready = outer.token - self.dropped;
                 if !self.is_stale(outer) {
-                    self.ready = outer.token - self.dropped;
                     return Ok(());
                 }
                 if outer.required {
@@ -397,8 +396,8 @@ impl<'s> Lexer<'s> {
             self.first_holder += 1;
         }
         if self.candidate.open && self.candidate.holds {
+            self.ready = self.candidate.token - self.dropped;
             if !self.is_stale(self.candidate) {
-                self.ready = self.candidate.token - self.dropped;
                 return Ok(());
             }
             self.drop_candidate()?;

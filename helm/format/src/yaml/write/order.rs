@@ -1,5 +1,7 @@
 //! go-yaml's order for map keys, in which `a2` comes before `a10`.
 
+use unicode_general_category::{GeneralCategory, get_general_category};
+
 use crate::yaml::resolve::Dialect;
 
 /// Whether one key goes before another.
@@ -46,12 +48,19 @@ fn number(text: &str, within: bool) -> (i64, usize) {
     )
 }
 
+/// Go's letters are fewer than Rust's alphabetic characters.
 fn is_letter(character: char) -> bool {
-    character.is_alphabetic()
+    character.is_ascii_alphabetic()
+        || (!character.is_ascii()
+            && get_general_category(character)
+                .abbreviation()
+                .starts_with('L'))
 }
 
 fn is_digit(character: char) -> bool {
     character.is_ascii_digit()
+        || (!character.is_ascii()
+            && get_general_category(character) == GeneralCategory::DecimalNumber)
 }
 
 /// A merge sort. go-yaml's order has cycles (`a1b`, `a2`, `a10`), on which the
