@@ -7,6 +7,7 @@ use std::io;
 use serde::Serialize;
 
 use self::formatter::GoFormatter;
+use crate::scan::{ControlsAnd, push_spaces};
 use crate::view::{check_depth, check_size};
 use crate::{Shape, View, WriteError, float};
 
@@ -98,11 +99,10 @@ fn split_at_escape(text: &str, escape_html: bool) -> Option<(&str, &'static str,
         "\\u0012", "\\u0013", "\\u0014", "\\u0015", "\\u0016", "\\u0017", "\\u0018", "\\u0019",
         "\\u001a", "\\u001b", "\\u001c", "\\u001d", "\\u001e", "\\u001f",
     ];
+    static NOTABLE: ControlsAnd<6> = ControlsAnd::new(*b"\"\\<>&\xe2", 0xff);
     let mut at = 0;
     loop {
-        at += crate::scan::position(&text.as_bytes()[at..], |byte| {
-            matches!(byte, ..0x20 | b'"' | b'\\' | b'<' | b'>' | b'&' | 0xe2)
-        })?;
+        at += NOTABLE.find(&text.as_bytes()[at..])?;
         let (escape, width) = match text.as_bytes()[at..] {
             [control @ ..0x20, ..] => (CONTROLS[usize::from(control)], 1),
             [b'"', ..] => ("\\\"", 1),
@@ -200,7 +200,7 @@ impl Writer {
     fn new_line(&mut self) {
         if self.style.indent {
             self.out.push('\n');
-            crate::scan::push_spaces(&mut self.out, 2 * self.depth);
+            push_spaces(&mut self.out, 2 * self.depth);
         }
     }
 }

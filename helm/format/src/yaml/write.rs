@@ -14,7 +14,7 @@ use self::style::Analysis;
 use super::document::{Document, Syntax};
 use super::resolve::{Dialect, spell_non_finite};
 use crate::view::{check_depth, check_size, replace_invalid};
-use crate::{Shape, View, WriteError, float, json, scan};
+use crate::{Shape, View, WriteError, float, json};
 
 /// Writes as sigs.k8s.io/yaml's `Marshal`, which is Helm's `toYaml` plus a final newline.
 pub fn to_string(value: &impl View) -> Result<String, WriteError> {
@@ -297,8 +297,7 @@ fn through_json(bytes: &[u8], is_key: bool) -> Result<Cow<'_, str>, WriteError> 
     let misread = |character| matches!(character, '\x7f'..='\u{9f}' | '\u{fffe}' | '\u{ffff}');
     let text = replace_invalid(bytes);
     let at_risk = (is_key && bytes.len() > MAX_SHORT_KEY)
-        || (scan::position(bytes, |byte| matches!(byte, 0x7f | 0xc2 | 0xef)).is_some()
-            && text.contains(misread));
+        || (bytes.iter().fold(0, |most, &byte| byte.max(most)) >= 0x7f && text.contains(misread));
     if !at_risk {
         return Ok(text);
     }

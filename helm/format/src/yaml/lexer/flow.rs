@@ -1,6 +1,7 @@
 //! Plain and quoted scalars, whose line breaks fold into spaces.
 
-use super::{Kind, Lexer, MAX_KEY, is_blank, is_separator};
+use super::structure::MAX_KEY;
+use super::{Kind, Lexer, is_blank, is_separator};
 use crate::scan;
 use crate::yaml::error::{Error, Position};
 use crate::yaml::tape::{ScalarStyle, Span};

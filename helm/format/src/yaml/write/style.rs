@@ -1,6 +1,10 @@
 //! Chooses how a string is quoted.
 
+use crate::scan::ControlsAnd;
 use crate::yaml::resolve::{Dialect, Plain, is_sexagesimal, resolve};
+
+/// What the middle of a plain ASCII scalar is without.
+static NOTABLE: ControlsAnd<2> = ControlsAnd::new(*b":#", 0x7f);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Style {
@@ -37,10 +41,8 @@ impl Analysis {
             syntax,
             ..Self::default()
         };
-        // Bytes inside a character are passed over: its first byte speaks for it.
-        let notable = |byte| matches!(byte, ..b' ' | b':' | b'#' | 0x7f | 0xc0..);
         let mut at = 0;
-        while let Some(skipped) = crate::scan::position(&bytes[at..], notable) {
+        while let Some(skipped) = NOTABLE.find(&bytes[at..]) {
             at += skipped;
             let character = text[at..].chars().next().unwrap_or_default();
             let after_space = at > 0 && bytes[at - 1] == b' ';
