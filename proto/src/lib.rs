@@ -5,6 +5,7 @@ mod debug;
 pub mod environment;
 mod identity;
 mod redact;
+mod summary;
 pub mod tls;
 pub mod writer;
 
@@ -21,6 +22,7 @@ mod generated {
 pub use generated::*;
 pub use identity::{Grant, IdentityError, Place, RunnerIdentity};
 pub use redact::Redactor;
+pub use summary::summarise;
 
 /// Raised when a job gains something that an older runner would wrongly ignore.
 ///

@@ -1,7 +1,9 @@
 //! What the manager needs to know of a stored release. Manager and runner must agree on it, since
 //! either one's summary may be compared with the other's.
 
-use pinnace_record::{Algorithm, Labels, Metadata, OWNER_NAME_LABEL, Release, Time, config_digest, custom_labels};
+use pinnace_record::{
+    Algorithm, Labels, Metadata, OWNER_NAME_LABEL, Release, Time, config_digest, custom_labels,
+};
 
 use crate::{KnownRevision, Record, TestHook};
 
@@ -57,4 +59,70 @@ pub fn summarise<C: AsRef<Metadata>>(
 
 fn seconds(time: Option<Time>) -> i64 {
     time.map_or(0, Time::unix_seconds)
+}
+
+#[cfg(test)]
+mod tests {
+    use pinnace_record::{Hook, HookEvent, owner_labels};
+
+    use super::*;
+
+    fn release() -> Release {
+        let hook = |name: &str, event| Hook {
+            name: name.into(),
+            events: vec![event],
+            ..Hook::default()
+        };
+        let manifest = "---\n# Source: a\nmetadata:\n  labels:\n    helm.toolkit.fluxcd.io/name: web\n    helm.toolkit.fluxcd.io/namespace: team\n";
+        Release {
+            version: 2,
+            manifest: manifest.to_owned().into(),
+            hooks: vec![
+                hook("migrate", HookEvent::PreInstall),
+                hook("smoke", HookEvent::Test),
+            ],
+            ..Release::default()
+        }
+    }
+
+    #[test]
+    fn a_known_revision_is_digested_as_its_snapshot_was() {
+        let release = release();
+        let digest = |version| {
+            let known = [KnownRevision {
+                version,
+                digest_algorithm: "sha512".into(),
+                oci_digest: "old".into(),
+            }];
+            summarise(
+                &release,
+                &Labels::new(),
+                "",
+                &known,
+                Algorithm::Sha256,
+                "new",
+            )
+            .digest
+        };
+        assert_eq!(digest(2), release.digest(Algorithm::Sha512, "old").as_str());
+        assert_eq!(digest(1), release.digest(Algorithm::Sha256, "new").as_str());
+    }
+
+    #[test]
+    fn the_owner_comes_from_the_secret_or_else_from_the_manifest() {
+        let summary = |labels| summarise(&release(), &labels, "", &[], Algorithm::Sha256, "");
+        assert_eq!(
+            summary(owner_labels("other", "api")).labels,
+            owner_labels("other", "api")
+        );
+        let unowned = summary(Labels::from([("owner".into(), "helm".into())]));
+        assert_eq!(unowned.labels, owner_labels("team", "web"));
+        assert_eq!(
+            unowned.test_hooks,
+            [TestHook {
+                name: "smoke".into(),
+                ..TestHook::default()
+            }]
+        );
+    }
 }
