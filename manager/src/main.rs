@@ -1,3 +1,31 @@
-//! Watches HelmReleases and decides what runners do.
+//! Watches HelmReleases and decides what runners do. No chart ever runs in this process.
 
-fn main() {}
+mod cluster;
+mod controller;
+mod inputs;
+mod process;
+mod reconcile;
+mod workers;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::process::{logging, options::Options};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+// The manager only waits and passes messages on; more threads would just hold more memory.
+#[tokio::main(worker_threads = 2)]
+async fn main() -> ExitCode {
+    let options = Options::parse();
+    logging::start(options.log_level, options.log_encoding);
+    match Box::pin(controller::run(options)).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!(error = format!("{error:#}"), "the manager has stopped");
+            ExitCode::FAILURE
+        }
+    }
+}

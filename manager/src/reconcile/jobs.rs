@@ -1,0 +1,289 @@
+//! Runs a step on a runner, showing its progress and giving it up when the inputs move on.
+
+use std::{sync::Arc, time::Duration};
+
+use pinnace_api::{
+    helm_release::{HelmRelease, Spec},
+    names,
+};
+use pinnace_decision::{End, Inputs, Severity, Step, job};
+use pinnace_fleet::{
+    JobEvent, LeaseError, LeaseRequest, LossCause, ReleaseRef, RunningJob, Urgency,
+};
+use pinnace_proto::{JobResult, Phase};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
+
+use super::{Reconcile, progress::Ticker, resumption};
+use crate::{
+    inputs::{chart, values},
+    process::gates::Gate,
+    workers::{Signals, Slot},
+};
+
+/// Most waits end within this time, and giving one up costs a failed revision.
+const WAIT_GRACE: Duration = Duration::from_secs(1);
+
+pub(super) fn reference(release: &HelmRelease) -> ReleaseRef {
+    let uid = release.metadata.uid.clone().unwrap_or_default();
+    ReleaseRef {
+        namespace: release.home().to_owned(),
+        name: release.name().to_owned(),
+        uid,
+    }
+}
+
+/// Returns when the release or one of its inputs has changed. Never, once the release is no longer ours.
+async fn signalled(slot: &mut watch::Receiver<Slot>, seen: Signals) {
+    let changed =
+        |slot: &Slot| (slot.signals.triggers, slot.signals.inputs) != (seen.triggers, seen.inputs);
+    if slot.wait_for(changed).await.is_err() {
+        std::future::pending::<()>().await;
+    }
+}
+
+impl Reconcile<'_> {
+    /// Runs a step and enters its result.
+    pub(super) async fn perform(&mut self, step: Step) -> Result<(), End> {
+        self.turn = None;
+        // A result is stored before its runner is given the next job, and so forgets it.
+        let follows_a_result = self.unacknowledged.is_some();
+        self.ledger.begin(step);
+        // With the generation already observed, nothing else tells dependents that Ready is out of date.
+        let looks_current =
+            self.ledger.status.observed_generation == self.ledger.release.generation();
+        if follows_a_result || (looks_current && step.attempt().is_some()) {
+            self.save().await?;
+        }
+        if self.lease.is_none() {
+            self.acquire(step).await?;
+        }
+        let (Some(lease), Some(access)) = (&mut self.lease, &self.access) else {
+            return Err(End::Backoff);
+        };
+        let digest = self
+            .offer
+            .as_ref()
+            .map_or("", |offer| &offer.artifact.digest);
+        let mut job = job::build(&self.ledger, step, &self.inputs, digest);
+        job.remote.clone_from(&access.remote);
+        job.secrets = [&self.secrets[..], &access.secrets[..]].concat();
+        job.overridden_managers
+            .clone_from(&self.controller.options.override_manager);
+        if !step.only_reads_storage() {
+            job.context = resumption::context(&self.ledger, step, &self.inputs.wanted);
+            tracing::info!(runner = lease.runner(), "running '{}' action", step.name());
+        }
+        let archive = self.archive.as_ref().filter(|_| step.attempt().is_some());
+        match archive.map(|archive| archive.open()).transpose() {
+            Ok(archive) => {
+                let running = lease.start(job, archive);
+                self.finish(step, running).await
+            }
+            Err(error) => {
+                self.offer
+                    .iter()
+                    .for_each(|offer| self.controller.artifacts.forget(&offer.source.uid));
+                self.ledger.obstruct(
+                    Severity::Error,
+                    "ArtifactFailed",
+                    format!("Could not load chart: {error}"),
+                );
+                Err(End::Backoff)
+            }
+        }
+    }
+
+    async fn acquire(&mut self, step: Step) -> Result<(), End> {
+        let (controller, release) = (self.controller, Arc::clone(&self.ledger.release));
+        let stored = release.status.as_ref();
+        let changed = release.metadata.deletion_timestamp.is_some()
+            || release
+                .annotation(names::REQUESTED_AT)
+                .is_some_and(|at| at != self.ledger.status.last_handled_reconcile_at)
+            || stored.is_none_or(|stored| {
+                let wanted = &self.inputs.wanted;
+                (
+                    stored.last_attempted_generation,
+                    &stored.last_attempted_revision,
+                    &stored.last_attempted_config_digest,
+                ) != (
+                    release.generation(),
+                    &wanted.chart.version,
+                    &wanted.config_digest,
+                )
+            });
+        let request = LeaseRequest {
+            release: reference(&release),
+            authority: self.access.as_ref().ok_or(End::Backoff)?.authority.clone(),
+            trusted: controller.options.trusts(release.home()),
+            class: release.annotation(names::RUNNER_CLASS).map(str::to_owned),
+            urgency: if changed {
+                Urgency::Change
+            } else {
+                Urgency::Periodic
+            },
+        };
+        let (report, mut hold_up) = watch::channel(String::new());
+        let mut lease = std::pin::pin!(
+            controller
+                .fleet
+                .lease(request, |line| drop(report.send_replace(line.to_owned())))
+        );
+        let mut ticker = Ticker::new(&controller.pacing.queued);
+        let outcome = loop {
+            tokio::select! {
+                outcome = &mut lease => break outcome,
+                Ok(()) = hold_up.changed(), if changed || !step.only_reads_storage() => ticker.note(),
+                () = ticker.due() => {
+                    let line = hold_up.borrow().clone();
+                    self.show(step, &line).await;
+                }
+                () = signalled(&mut self.slot, self.seen) => if self.is_outdated(true).await {
+                    return Err(End::Again);
+                },
+            }
+        };
+        let error = match outcome {
+            Ok(lease) => {
+                self.lease = Some(lease);
+                return Ok(());
+            }
+            // The next leader starts from the status as it was.
+            Err(LeaseError::Draining) => return std::future::pending().await,
+            Err(error) => self.refusal.insert(error),
+        };
+        let reason = if matches!(error, LeaseError::ClassNotOpen { .. }) {
+            "AccessDenied"
+        } else {
+            "RunnerUnavailable"
+        };
+        self.ledger
+            .interrupt(Severity::Error, reason, error.to_string());
+        Err(End::Blocked)
+    }
+
+    /// Follows a job to its end and enters the result.
+    pub(super) async fn finish(&mut self, step: Step, mut job: RunningJob) -> Result<(), End> {
+        if !step.only_reads_storage() {
+            self.remember(None);
+        }
+        let mut result = self.follow(step, &mut job).await?;
+        if !step.only_reads_storage() {
+            self.unacknowledged = Some(job);
+        }
+        for drifted in result.drifted.iter().filter(|drifted| !drifted.missing) {
+            let name = drifted
+                .object
+                .as_ref()
+                .map(|object| format!("{}/{}", object.kind, object.name));
+            tracing::debug!(resource = name, patch = drifted.patch, "resource modified");
+        }
+        let entered = self.ledger.enter(step, &self.inputs.wanted, &result);
+        self.remember(result.storage.take().map(|storage| storage.records));
+        entered
+    }
+
+    async fn follow(&mut self, step: Step, job: &mut RunningJob) -> Result<Box<JobResult>, End> {
+        let mut ticker = Ticker::new(&self.controller.pacing.running);
+        let mut detail = String::new();
+        let mut waiting_since = None::<Instant>;
+        let (mut outdated, mut cancelled) = (false, false);
+        let loss = loop {
+            let give_up = waiting_since
+                .filter(|_| outdated && !cancelled)
+                .map(|since| since + WAIT_GRACE);
+            tokio::select! {
+                event = job.next() => match event {
+                    JobEvent::Done(result) => return Ok(result),
+                    JobEvent::Lost(loss) => break loss,
+                    JobEvent::Progress(_) if step.only_reads_storage() => {}
+                    JobEvent::Progress(progress) => {
+                        waiting_since = (progress.phase() == Phase::Waiting).then(|| waiting_since.unwrap_or_else(Instant::now));
+                        detail = progress.message;
+                        ticker.note();
+                    }
+                },
+                () = ticker.due() => self.show(step, &detail).await,
+                () = signalled(&mut self.slot, self.seen), if step.attempt().is_some() && !outdated => {
+                    outdated = self.is_outdated(false).await;
+                }
+                () = sleep_until(give_up.unwrap_or_else(Instant::now)), if give_up.is_some() => {
+                    job.cancel();
+                    cancelled = true;
+                }
+            }
+        };
+        self.lease = None;
+        let (action, runner) = (step.name(), job.runner());
+        let (reason, end) = match loss.cause {
+            LossCause::OutOfMemory => ("RunnerOutOfMemory", End::Costly),
+            LossCause::Evicted | LossCause::Exited | LossCause::CutOff => {
+                ("RunnerLost", End::Backoff)
+            }
+        };
+        self.ledger.interrupt(
+            Severity::Error,
+            reason,
+            format!("Helm {action} lost its runner {runner}: {loss}"),
+        );
+        Err(end)
+    }
+
+    async fn show(&mut self, step: Step, detail: &str) {
+        self.ledger
+            .show_progress(step, Some(detail).filter(|detail| !detail.is_empty()));
+        // Progress is a courtesy: the write that carries the result is the one that must succeed.
+        let _ = self.save().await;
+    }
+
+    /// Whether what is under way is no longer wanted. A step that has not started is given up more readily.
+    async fn is_outdated(&mut self, queued: bool) -> bool {
+        let Slot {
+            release: now,
+            signals,
+        } = self.slot.borrow().clone();
+        let triggered = std::mem::replace(&mut self.seen, signals).triggers != signals.triggers;
+        let then = &self.ledger.release;
+        let eager = self
+            .controller
+            .options
+            .gate(Gate::CancelHealthCheckOnNewRevision);
+        let deleted = now.metadata.deletion_timestamp != then.metadata.deletion_timestamp;
+        // These fields say when to release, not what.
+        let Spec {
+            interval, suspend, ..
+        } = then.spec;
+        let respecified = Spec {
+            interval,
+            suspend,
+            depends_on: then.spec.depends_on.clone(),
+            ..now.spec.clone()
+        } != then.spec;
+        let requeued = now.generation() != then.generation()
+            || now.annotation(names::RUNNER_CLASS) != then.annotation(names::RUNNER_CLASS);
+        if deleted || respecified || (queued && requeued) || (triggered && eager && !queued) {
+            return true;
+        }
+        // A job taken over from the last leader, or an uninstall, has no inputs to compare.
+        let Some(offer) = &self.offer else {
+            return false;
+        };
+        let moved = |new: chart::Offer| new.artifact.digest != offer.artifact.digest;
+        let differ = |values| {
+            Inputs::new(
+                self.inputs.wanted.chart.clone(),
+                values,
+                self.ledger.defaults,
+            )
+            .wanted
+                != self.inputs.wanted
+        };
+        chart::offer(self.controller, &now).await.is_ok_and(moved)
+            || values::gather(self.controller, &now)
+                .await
+                .is_ok_and(|composed| differ(composed.values))
+    }
+}

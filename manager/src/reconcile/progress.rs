@@ -1,0 +1,101 @@
+//! Paces the status writes that only show progress, so that they never crowd out real work.
+
+use std::{sync::Mutex, time::Duration};
+
+use tokio::time::{Instant, sleep_until};
+
+use crate::workers::lock;
+
+/// Most jobs end before this, and then cost a single status write.
+const FIRST: Duration = Duration::from_millis(500);
+const BETWEEN: Duration = Duration::from_secs(1);
+
+/// The least time between progress writes, over all releases.
+pub struct Pace {
+    gap: Duration,
+    next: Mutex<Instant>,
+}
+
+pub struct Pacing {
+    pub(super) running: Pace,
+    pub(super) queued: Pace,
+}
+
+impl Default for Pacing {
+    fn default() -> Self {
+        let pace = |millis| Pace {
+            gap: Duration::from_millis(millis),
+            next: Mutex::new(Instant::now()),
+        };
+        Self {
+            running: pace(50),
+            queued: pace(200),
+        }
+    }
+}
+
+impl Pace {
+    fn admit(&self) -> bool {
+        let (mut next, now) = (lock(&self.next), Instant::now());
+        let free = *next <= now;
+        if free {
+            *next = now + self.gap;
+        }
+        free
+    }
+}
+
+/// Says when one release's newest progress should be written.
+pub(super) struct Ticker<'a> {
+    pace: &'a Pace,
+    not_before: Instant,
+    news: bool,
+}
+
+impl<'a> Ticker<'a> {
+    pub fn new(pace: &'a Pace) -> Self {
+        Self {
+            pace,
+            not_before: Instant::now() + FIRST,
+            news: false,
+        }
+    }
+
+    pub fn note(&mut self) {
+        self.news = true;
+    }
+
+    /// Cancel-safe.
+    pub async fn due(&mut self) {
+        while self.news {
+            sleep_until(self.not_before).await;
+            // The spread keeps releases that were refused together from asking together again.
+            self.not_before = Instant::now() + BETWEEN.mul_f64(rand::random_range(1.0..1.5));
+            if self.pace.admit() {
+                self.news = false;
+                return;
+            }
+        }
+        std::future::pending::<()>().await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::timeout;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn progress_is_written_late_once_and_in_turn() {
+        let (pacing, start) = (Pacing::default(), Instant::now());
+        let (mut one, mut other) = (Ticker::new(&pacing.running), Ticker::new(&pacing.running));
+        one.note();
+        other.note();
+        one.due().await;
+        assert!((FIRST..BETWEEN).contains(&start.elapsed()));
+        other.due().await;
+        assert!(start.elapsed() >= FIRST + BETWEEN);
+        assert!(timeout(Duration::from_mins(1), one.due()).await.is_err());
+    }
+}
