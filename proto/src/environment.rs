@@ -10,3 +10,5 @@ pub const AUTHORITIES: &str = "PINNACE_AUTHORITIES";
 pub const TOKEN_FILE: &str = "PINNACE_TOKEN_FILE";
 /// In a child process: the enrolment token. Such a runner stops when its standard input closes.
 pub const TOKEN: &str = "PINNACE_TOKEN";
+/// A folder of the runner's own, for a token that the manager issues.
+pub const SCRATCH: &str = "PINNACE_SCRATCH";

@@ -43,7 +43,10 @@ pub enum Grant {
     /// It works on a remote cluster.
     None,
     /// Those of its pod's service account.
-    Mounted,
+    Mounted {
+        /// The account's name.
+        account: String,
+    },
     /// Those of a service account whose tokens the manager hands it.
     Issued {
         /// The account's namespace.
@@ -70,9 +73,9 @@ impl RunnerIdentity {
         }
         match &self.grant {
             Grant::None => &mut query,
-            Grant::Mounted => query.append_pair("grant", "mounted"),
+            Grant::Mounted { account } => query.append_pair("mounted", account),
             Grant::Issued { namespace, account } => {
-                query.append_pair("grant", &format!("{namespace}/{account}"))
+                query.append_pair("issued", &format!("{namespace}/{account}"))
             }
         };
         format!("{URI_PREFIX}{}", query.finish())
@@ -103,10 +106,10 @@ impl RunnerIdentity {
                 None => Place::Process,
                 Some(pod) => pair(pod).map(|(namespace, uid)| Place::Pod { namespace, uid })?,
             },
-            grant: match fields.get("grant").map(String::as_str) {
-                None => Grant::None,
-                Some("mounted") => Grant::Mounted,
-                Some(issued) => {
+            grant: match (fields.remove("mounted"), fields.get("issued")) {
+                (None, None) => Grant::None,
+                (Some(account), _) => Grant::Mounted { account },
+                (_, Some(issued)) => {
                     pair(issued).map(|(namespace, account)| Grant::Issued { namespace, account })?
                 }
             },
@@ -128,8 +131,10 @@ mod tests {
             namespace: "team".into(),
             account: "a&tenant=other".into(),
         };
+        let account = "deployer".into();
+        let mounted = Grant::Mounted { account };
         for place in [pod, Place::Process] {
-            for grant in [Grant::None, Grant::Mounted, issued.clone()] {
+            for grant in [Grant::None, mounted.clone(), issued.clone()] {
                 let identity = RunnerIdentity {
                     name: "pinnace-runner-a".into(),
                     tenant: "team".into(),

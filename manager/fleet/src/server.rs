@@ -1,0 +1,119 @@
+//! The port that runners dial.
+//!
+//! Connections are sorted by whether they showed a certificate and go to different servers, so
+//! one without cannot reach anything but enrolment.
+
+mod dispatch;
+
+use std::{io, sync::Arc, time::Duration};
+
+use futures::{Stream, StreamExt};
+use pinnace_proto::{
+    Credentials, EnrolRequest, MAX_REPORT_BYTES,
+    dispatch_server::DispatchServer,
+    enrolment_server::{Enrolment, EnrolmentServer},
+    tls::{HANDSHAKE_TIMEOUT, KEEP_ALIVE},
+};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::{Semaphore, mpsc},
+};
+use tokio_rustls::server::TlsStream;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status, transport::Server};
+
+use crate::{Shared, enrol};
+
+const HANDSHAKES: usize = 256;
+const MAX_ENROLMENT_BYTES: usize = 16 << 10;
+const ENROLMENT_TIME: Duration = Duration::from_secs(10);
+/// A session, a renewal and a chart, with room to spare.
+const STREAMS_PER_CONNECTION: u32 = 8;
+
+type Connection = TlsStream<TcpStream>;
+
+struct Service(Arc<Shared>);
+
+/// Listens on `[HOST]:PORT`. Without a host that is both IP families, or IPv4 where the kernel
+/// has no other.
+pub async fn listen(address: &str) -> io::Result<TcpListener> {
+    if !address.starts_with(':') {
+        return TcpListener::bind(address).await;
+    }
+    match TcpListener::bind(format!("[::]{address}")).await {
+        Ok(listener) => Ok(listener),
+        Err(_) => TcpListener::bind(format!("0.0.0.0{address}")).await,
+    }
+}
+
+pub(crate) fn serve(shared: &Arc<Shared>, listener: TcpListener) {
+    let server = || Server::builder().max_concurrent_streams(STREAMS_PER_CONNECTION);
+    let stop = || shared.shutdown.clone().cancelled_owned();
+
+    let (anonymous, connections) = channel();
+    let enrolment = EnrolmentServer::new(Service(shared.clone()));
+    let enrolment = enrolment.max_decoding_message_size(MAX_ENROLMENT_BYTES);
+    let enrolling = server().max_connection_age(ENROLMENT_TIME);
+    let enrolling = enrolling.max_connection_age_grace(ENROLMENT_TIME);
+    tokio::spawn(enrolling.serve_with_incoming_shutdown(enrolment, connections, stop()));
+
+    let (certified, connections) = channel();
+    let dispatch = DispatchServer::new(Service(shared.clone()));
+    let dispatch = dispatch.max_decoding_message_size(MAX_REPORT_BYTES);
+    let dispatching = server().http2_keepalive_interval(Some(KEEP_ALIVE));
+    let dispatching = dispatching.http2_keepalive_timeout(Some(KEEP_ALIVE));
+    tokio::spawn(dispatching.serve_with_incoming_shutdown(dispatch, connections, stop()));
+
+    shared.spawn(accept(shared.clone(), listener, anonymous, certified));
+}
+
+fn channel() -> (
+    mpsc::Sender<Connection>,
+    impl Stream<Item = io::Result<Connection>>,
+) {
+    let (sender, receiver) = mpsc::channel(1);
+    (sender, ReceiverStream::new(receiver).map(Ok))
+}
+
+async fn accept(
+    shared: Arc<Shared>,
+    listener: TcpListener,
+    anonymous: mpsc::Sender<Connection>,
+    certified: mpsc::Sender<Connection>,
+) {
+    let handshakes = Arc::new(Semaphore::new(HANDSHAKES));
+    while let Ok(permit) = handshakes.clone().acquire_owned().await {
+        let (tcp, peer) = match listener.accept().await {
+            Ok(accepted) => accepted,
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a runner's connection");
+                tokio::time::sleep(crate::TICK).await;
+                continue;
+            }
+        };
+        let acceptor = shared.trust().acceptor.clone();
+        let (anonymous, certified) = (anonymous.clone(), certified.clone());
+        shared.spawn(async move {
+            let handshake = async {
+                tcp.set_nodelay(true)?;
+                tokio::time::timeout(HANDSHAKE_TIMEOUT, acceptor.accept(tcp)).await?
+            };
+            match handshake.await {
+                Ok(connection) => {
+                    let is_certified = connection.get_ref().1.peer_certificates().is_some();
+                    let server = if is_certified { certified } else { anonymous };
+                    let _stopping = server.send(connection).await;
+                }
+                Err(error) => tracing::debug!(%error, %peer, "refused a connection"),
+            }
+            drop(permit);
+        });
+    }
+}
+
+#[tonic::async_trait]
+impl Enrolment for Service {
+    async fn enrol(&self, request: Request<EnrolRequest>) -> Result<Response<Credentials>, Status> {
+        (enrol::enrol(&self.0, request.into_inner()).await).map(Response::new)
+    }
+}
