@@ -1,0 +1,12 @@
+//! The actions, as methods of [`Session`](crate::Session).
+
+mod deploy;
+mod install;
+mod preview;
+mod rollback;
+mod test;
+mod uninstall;
+mod unlock;
+mod upgrade;
+
+pub use preview::{Change, Preview};

@@ -1,0 +1,175 @@
+//! Why an action failed. Wording starts as Helm's does, because it reaches Flux's conditions and
+//! the alerts that users match on.
+
+use crate::cluster::ApiError;
+use crate::observer::Stop;
+
+/// The result of a step of an action.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failed action. Its `Display` is the whole message.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The named step failed.
+    #[error("{step}: {source}")]
+    Step {
+        /// What was being done, and to what.
+        step: String,
+        /// Why it failed.
+        source: Box<Error>,
+    },
+    /// Several independent steps failed.
+    #[error("{}", join(.errors, .separator))]
+    Many {
+        /// At least two.
+        errors: Vec<Error>,
+        /// Helm's separator for this kind of list.
+        separator: &'static str,
+    },
+    /// The API server refused a request or did not answer.
+    #[error(transparent)]
+    Api(#[from] ApiError),
+    /// The cluster, its discovery or the release's records could not be read.
+    #[error(transparent)]
+    Access(Box<Error>),
+    /// The chart does not render with these values.
+    #[error(transparent)]
+    Render(Box<pinnace_chart::RenderError>),
+    /// The record does not fit in a Secret.
+    #[error(transparent)]
+    Encode(#[from] pinnace_record::EncodeError),
+    /// An object or option that cannot be used.
+    #[error("{0}")]
+    Invalid(String),
+    /// A Secret that should hold a record does not.
+    #[error("failed to decode data: {0}; restore or delete this Secret")]
+    Corrupt(String),
+    /// Objects failed, or did not reach the awaited state in time.
+    #[error("{0}")]
+    Wait(String),
+    /// There is no such release or revision.
+    #[error("{0}")]
+    NotFound(String),
+    /// Another writer holds or changed the record.
+    #[error("{0}")]
+    Conflict(String),
+    /// The caller stopped the action.
+    #[error("{0}")]
+    Stopped(Stop),
+    /// The deadline on the record is near, after which another writer may take it.
+    #[error("context deadline exceeded: the writer's deadline on the release record has passed")]
+    Deadline,
+}
+
+/// What a caller should make of an [`Error`].
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum ErrorKind {
+    /// The action itself failed.
+    Action,
+    /// The cluster or its storage could not be read.
+    Access,
+    /// There is no such release or revision.
+    NotFound,
+    /// Another writer holds or changed the record.
+    Conflict,
+    /// The action was cut short through no fault of the release.
+    Stopped(Stop),
+}
+
+impl Error {
+    /// Classifies the failure.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Step { source, .. } => source.kind(),
+            Self::Many { errors, .. } => errors
+                .iter()
+                .map(Self::kind)
+                .find(|kind| *kind != ErrorKind::Action)
+                .unwrap_or(ErrorKind::Action),
+            Self::Access(_) | Self::Corrupt(_) => ErrorKind::Access,
+            Self::NotFound(_) => ErrorKind::NotFound,
+            Self::Conflict(_) => ErrorKind::Conflict,
+            Self::Stopped(stop) => ErrorKind::Stopped(*stop),
+            Self::Deadline => ErrorKind::Stopped(Stop::Interrupted),
+            Self::Api(_) | Self::Render(_) | Self::Encode(_) | Self::Invalid(_) | Self::Wait(_) => {
+                ErrorKind::Action
+            }
+        }
+    }
+
+    /// Whether the writer must stop touching the cluster, clean-up included.
+    pub(crate) fn halts(&self) -> bool {
+        matches!(self.kind(), ErrorKind::Stopped(_) | ErrorKind::Conflict)
+    }
+
+    pub(crate) fn during(self, step: impl Into<String>) -> Self {
+        Self::Step {
+            step: step.into(),
+            source: Box::new(self),
+        }
+    }
+
+    pub(crate) fn access(self) -> Self {
+        Self::Access(Box::new(self))
+    }
+
+    fn root(&self) -> &Self {
+        match self {
+            Self::Step { source, .. } | Self::Access(source) => source.root(),
+            root => root,
+        }
+    }
+
+    /// Whether a record was read but cannot be decoded, which no retry will change.
+    pub fn is_corrupt(&self) -> bool {
+        matches!(self.root(), Self::Corrupt(_))
+    }
+
+    /// The server's answer behind this error, if there is one.
+    pub(crate) fn api(&self) -> Option<&ApiError> {
+        match self.root() {
+            Self::Api(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    /// Succeeds if there are no errors.
+    pub(crate) fn gather(mut errors: Vec<Self>, separator: &'static str) -> Result<()> {
+        if errors.len() > 1 {
+            return Err(Self::Many { errors, separator });
+        }
+        errors.pop().map_or(Ok(()), Err)
+    }
+}
+
+impl From<pinnace_chart::RenderError> for Error {
+    fn from(error: pinnace_chart::RenderError) -> Self {
+        Self::Render(Box::new(error))
+    }
+}
+
+fn join(errors: &[Error], separator: &str) -> String {
+    let messages: Vec<String> = errors.iter().map(Error::to_string).collect();
+    messages.join(separator)
+}
+
+/// Names the step that a result belongs to.
+pub(crate) trait During<T> {
+    fn during<S: Into<String>>(self, step: impl FnOnce() -> S) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> During<T> for Result<T, E> {
+    fn during<S: Into<String>>(self, step: impl FnOnce() -> S) -> Result<T> {
+        self.map_err(|error| error.into().during(step()))
+    }
+}
+
+/// Runs CPU-bound work off the async threads.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let span = tracing::Span::current();
+    tokio::task::spawn_blocking(move || span.in_scope(work))
+        .await
+        .map_err(|error| Error::Invalid(format!("internal error: {error}")))?
+}

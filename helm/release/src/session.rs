@@ -1,0 +1,154 @@
+//! One action on one release.
+
+use std::sync::{Arc, Mutex};
+
+use pinnace_record::Status;
+use tokio::sync::watch;
+
+use crate::cluster::{Api, Cluster, Discovery, lock};
+use crate::error::{Error, Result};
+use crate::object::ObjectId;
+use crate::observer::{Observer, Phase, Progress, Stop};
+use crate::options::Target;
+use crate::storage::{Storage, Stored};
+
+/// A release, with its revisions as they were when the session opened and as it has written them.
+///
+/// Stop an action through the channel given to [`Session::open`], never by dropping its future:
+/// only then can it mark its record failed.
+pub struct Session {
+    pub(crate) cluster: Cluster,
+    pub(crate) target: Target,
+    pub(crate) storage: Storage,
+    pub(crate) observer: Arc<dyn Observer>,
+    stop: watch::Receiver<Option<Stop>>,
+    discovery: Mutex<Option<Arc<Discovery>>>,
+    inventory: Mutex<Option<Vec<ObjectId>>>,
+}
+
+impl Session {
+    /// Lists the release's revisions.
+    pub async fn open(
+        cluster: &Cluster,
+        target: Target,
+        observer: Arc<dyn Observer>,
+        stop: watch::Receiver<Option<Stop>>,
+    ) -> Result<Self> {
+        pinnace_chart::validate_release_name(&target.name)
+            .map_err(|error| Error::Invalid(format!("release name {:?}: {error}", target.name)))?;
+        let storage = Storage::open(cluster.clone(), &target.storage_namespace, &target.name);
+        let storage = until_stopped(&stop, storage).await?;
+        Ok(Self {
+            cluster: cluster.clone(),
+            target,
+            storage,
+            observer,
+            stop,
+            discovery: Mutex::default(),
+            inventory: Mutex::default(),
+        })
+    }
+
+    /// Lists the revisions again, as after a conflict with another writer.
+    pub async fn reload(&self) -> Result<()> {
+        self.storage.list().await
+    }
+
+    /// The number and status of every revision, oldest first.
+    pub fn history(&self) -> Vec<(u64, Status)> {
+        self.storage.history()
+    }
+
+    /// Reads one revision.
+    pub async fn record(&self, version: u64) -> Result<Option<Arc<Stored>>> {
+        self.storage.get(version).await
+    }
+
+    /// The revisions that this session created, updated or uninstalled, newest first.
+    pub fn written(&self) -> Vec<Arc<Stored>> {
+        self.storage.written()
+    }
+
+    /// The manifest's objects and the chart's CRDs, once this session has created a revision.
+    pub fn inventory(&self) -> Option<Vec<ObjectId>> {
+        lock(&self.inventory).clone()
+    }
+
+    pub(crate) fn set_inventory(&self, objects: Vec<ObjectId>) {
+        *lock(&self.inventory) = Some(objects);
+    }
+
+    pub(crate) fn api(&self) -> &Api {
+        self.cluster.api()
+    }
+
+    /// What the cluster serves, revalidated once in this session.
+    pub(crate) async fn discovery(&self) -> Result<Arc<Discovery>> {
+        let known = lock(&self.discovery).clone();
+        match known {
+            Some(discovery) => Ok(discovery),
+            None => self.rediscover().await,
+        }
+    }
+
+    pub(crate) async fn rediscover(&self) -> Result<Arc<Discovery>> {
+        let discovery = self.cluster.discover().await?;
+        *lock(&self.discovery) = Some(discovery.clone());
+        Ok(discovery)
+    }
+
+    /// The newest record, which must exist.
+    pub(crate) async fn newest(&self) -> Result<Arc<Stored>> {
+        let newest = self.storage.newest().await?;
+        newest.ok_or_else(|| Error::NotFound("release: not found".to_owned()))
+    }
+
+    /// Runs work that may be abandoned at any point, which a write to storage may not.
+    pub(crate) fn interruptible<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> impl Future<Output = Result<T>> {
+        // Boxed, or every action's future would hold every step's at once.
+        until_stopped(&self.stop, Box::pin(work))
+    }
+
+    pub(crate) async fn stopped(&self) -> Stop {
+        stopped(self.stop.clone()).await
+    }
+
+    pub(crate) fn report(&self, phase: Phase, message: String, done: usize, total: usize) {
+        self.observer.progress(Progress {
+            phase,
+            message,
+            done,
+            total,
+        });
+    }
+
+    pub(crate) fn log(&self, line: String) {
+        self.observer.log(line);
+    }
+}
+
+async fn stopped(mut stop: watch::Receiver<Option<Stop>>) -> Stop {
+    let reason = stop
+        .wait_for(Option::is_some)
+        .await
+        .ok()
+        .and_then(|reason| *reason);
+    match reason {
+        Some(reason) => reason,
+        None => std::future::pending().await,
+    }
+}
+
+async fn until_stopped<T>(
+    stop: &watch::Receiver<Option<Stop>>,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    tokio::select! {
+        biased;
+        reason = stopped(stop.clone()) => Err(Error::Stopped(reason)),
+        result = work => result,
+    }
+}

@@ -1,0 +1,308 @@
+//! A release's records, in Helm's Secrets.
+//!
+//! The Secrets' metadata is listed once, and a body is read only when it is needed. Every update
+//! carries the `resourceVersion` last seen, so a writer that has lost its record cannot write.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use futures::future::try_join_all;
+use pinnace_record::{
+    Labels, Release, SECRET_KEY, SECRET_TYPE, Status, Time, Write, parse_secret_name, secret_name,
+    secret_selector,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::cluster::{Call, Cluster, lock};
+use crate::error::{During, Error, Result, blocking};
+use crate::object::{Address, Resource};
+
+/// A record as it is stored.
+pub struct Stored {
+    /// The revision.
+    pub release: Release,
+    /// All labels of its Secret.
+    pub labels: Labels,
+    /// Of its Secret.
+    pub resource_version: String,
+    uid: String,
+    /// Tells our own writes from another writer's.
+    payload: Arc<String>,
+}
+
+/// A record in the form in which the API takes it.
+pub(crate) struct Encoded {
+    release: Release,
+    payload: Arc<String>,
+}
+
+impl Encoded {
+    /// Fails if the record is too large for a Secret.
+    pub fn new(release: Release) -> Result<Self> {
+        let payload = Arc::new(BASE64_STANDARD.encode(release.encode()?));
+        Ok(Self { release, payload })
+    }
+
+    pub async fn of(release: &Release) -> Result<Self> {
+        let release = release.clone();
+        blocking(move || Self::new(release)).await
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Secret {
+    metadata: Metadata,
+    data: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: String,
+    uid: String,
+    resource_version: String,
+    labels: Labels,
+}
+
+#[derive(Deserialize)]
+struct SecretList {
+    items: Option<Vec<Secret>>,
+}
+
+#[derive(Default)]
+struct State {
+    statuses: BTreeMap<u64, Status>,
+    loaded: BTreeMap<u64, Arc<Stored>>,
+    written: BTreeMap<u64, Arc<Stored>>,
+}
+
+pub(crate) struct Storage {
+    cluster: Cluster,
+    secrets: Address,
+    name: String,
+    state: Mutex<State>,
+}
+
+impl Storage {
+    pub async fn open(cluster: Cluster, namespace: &str, name: &str) -> Result<Self> {
+        let storage = Self {
+            cluster,
+            secrets: Address::new(Resource::core("Secret", "secrets"), namespace, ""),
+            name: name.to_owned(),
+            state: Mutex::default(),
+        };
+        storage.list().await?;
+        Ok(storage)
+    }
+
+    /// Learns which revisions exist, and keeps the decoded ones that have not changed.
+    pub async fn list(&self) -> Result<()> {
+        let call = Call::get(&self.secrets).query("labelSelector", &secret_selector(&self.name));
+        let list: SecretList = (self.cluster.api().fetch(call.metadata_list()).await)
+            .during(|| "query: failed to query with labels")
+            .map_err(Error::access)?;
+        let mut known = std::mem::take(&mut self.cluster.memory().records);
+        let mut state = lock(&self.state);
+        known.extend(std::mem::take(&mut state.loaded).into_values());
+        state.statuses.clear();
+        for Secret { metadata, .. } in list.items.unwrap_or_default() {
+            let parsed = parse_secret_name(&metadata.name).filter(|(name, _)| *name == self.name);
+            let Some((_, version)) = parsed else { continue };
+            state
+                .statuses
+                .insert(version, status_label(&metadata.labels));
+            let same = known.iter().find(|stored| {
+                stored.uid == metadata.uid && stored.resource_version == metadata.resource_version
+            });
+            state
+                .loaded
+                .extend(same.map(|stored| (version, stored.clone())));
+        }
+        Ok(())
+    }
+
+    /// Every revision, oldest first.
+    pub fn history(&self) -> Vec<(u64, Status)> {
+        lock(&self.state).statuses.clone().into_iter().collect()
+    }
+
+    pub fn written(&self) -> Vec<Arc<Stored>> {
+        lock(&self.state).written.values().rev().cloned().collect()
+    }
+
+    pub async fn newest(&self) -> Result<Option<Arc<Stored>>> {
+        match self.history().last() {
+            Some((version, _)) => self.get(*version).await,
+            None => Ok(None),
+        }
+    }
+
+    pub async fn get(&self, version: u64) -> Result<Option<Arc<Stored>>> {
+        {
+            let state = lock(&self.state);
+            if state.loaded.contains_key(&version) || !state.statuses.contains_key(&version) {
+                return Ok(state.loaded.get(&version).cloned());
+            }
+        }
+        let address = self.address(version);
+        let read = async {
+            match self.cluster.api().find(Call::get(&address)).await? {
+                Some(secret) => blocking(move || decode(secret)).await.map(Some),
+                None => Ok(None),
+            }
+        };
+        let stored = (read.await)
+            .during(|| format!("get: failed to get {:?}", address.name))
+            .map_err(Error::access)?;
+        Ok(stored.map(|stored| self.remember(version, stored)))
+    }
+
+    /// Stores a new revision, or the next state of `previous`.
+    ///
+    /// After a transient error the write may have happened all the same. Calling again with the
+    /// same arguments finds that out.
+    pub async fn put(
+        &self,
+        record: &Encoded,
+        carried: &Labels,
+        previous: Option<&Stored>,
+    ) -> Result<Arc<Stored>> {
+        let version = record.release.version;
+        let address = self.address(version);
+        let api = self.cluster.api();
+        let (write, step) = match previous {
+            Some(_) => (Write::Update, "update: failed to update"),
+            None => (Write::Create, "create: failed to create"),
+        };
+        let mut secret = json!({
+            "apiVersion": "v1",
+            "kind": "Secret",
+            "type": SECRET_TYPE,
+            "metadata": {
+                "name": address.name,
+                "labels": record.release.secret_labels(carried, write, Time::now()),
+            },
+            "data": {SECRET_KEY: *record.payload},
+        });
+        let mut expected = previous.map(|stored| stored.resource_version.clone());
+        let written = loop {
+            let call = if let Some(resource_version) = expected.take() {
+                secret["metadata"]["resourceVersion"] = Value::String(resource_version);
+                Call::replace(&address, &secret)
+            } else {
+                Call::create(&address, &secret)
+            };
+            match api.fetch::<Secret>(call.metadata_only()).await {
+                Ok(written) => break written.metadata,
+                Err(error)
+                    if error.is_conflict() || (error.is_not_found() && previous.is_some()) => {}
+                Err(error) => return Err(Error::from(error).during(step)),
+            }
+            let found = api
+                .find::<Secret>(Call::get(&address))
+                .await
+                .during(|| step)?;
+            let found = found.unwrap_or_default();
+            let payload = found.data.get(SECRET_KEY);
+            let labelled = |(key, value)| found.metadata.labels.get(key) == Some(value);
+            if payload == Some(&*record.payload) && carried.iter().all(labelled) {
+                break found.metadata;
+            }
+            // Only a change to the Secret's metadata, as by a backup tool, may be written over.
+            let ours = payload == Some(&*record.payload)
+                || previous.is_some_and(|stored| payload == Some(&*stored.payload));
+            if !ours {
+                return Err(Error::Conflict(format!(
+                    "another operation (install/upgrade/rollback) is in progress: \
+                     revision {version} was changed by another writer"
+                )));
+            }
+            expected = Some(found.metadata.resource_version);
+        };
+        let stored = Stored::new(record.release.clone(), written, record.payload.clone());
+        let stored = self.remember(version, stored);
+        self.note_written(stored.clone());
+        Ok(stored)
+    }
+
+    /// Deletes records and forgets them.
+    pub async fn delete(&self, versions: &[u64]) -> Result<()> {
+        try_join_all(versions.iter().map(|version| self.delete_one(*version))).await?;
+        Ok(())
+    }
+
+    async fn delete_one(&self, version: u64) -> Result<()> {
+        let call = Call::delete(&self.address(version), &json!({}));
+        self.cluster.api().find::<Value>(call).await?;
+        let mut state = lock(&self.state);
+        state.statuses.remove(&version);
+        state.loaded.remove(&version);
+        Ok(())
+    }
+
+    /// Counts a record as written although it is only about to be deleted.
+    pub fn note_written(&self, stored: Arc<Stored>) {
+        lock(&self.state)
+            .written
+            .insert(stored.release.version, stored);
+    }
+
+    fn remember(&self, version: u64, stored: Stored) -> Arc<Stored> {
+        let stored = Arc::new(stored);
+        let mut state = lock(&self.state);
+        state.statuses.insert(version, stored.release.info.status);
+        state.loaded.insert(version, stored.clone());
+        stored
+    }
+
+    fn address(&self, version: u64) -> Address {
+        self.secrets.sibling(&secret_name(&self.name, version))
+    }
+}
+
+/// The next action is most often on the same release.
+impl Drop for Storage {
+    fn drop(&mut self) {
+        let loaded = std::mem::take(&mut lock(&self.state).loaded);
+        self.cluster.memory().records = loaded.into_values().rev().take(3).collect();
+    }
+}
+
+impl Stored {
+    fn new(release: Release, metadata: Metadata, payload: Arc<String>) -> Self {
+        Self {
+            release,
+            labels: metadata.labels,
+            resource_version: metadata.resource_version,
+            uid: metadata.uid,
+            payload,
+        }
+    }
+}
+
+fn decode(mut secret: Secret) -> Result<Stored> {
+    let unreadable = |error: &dyn std::error::Error| Error::Corrupt(error.to_string());
+    let payload = secret.data.remove(SECRET_KEY).unwrap_or_default();
+    let bytes = BASE64_STANDARD
+        .decode(&payload)
+        .map_err(|error| unreadable(&error))?;
+    let release = Release::decode(&bytes).map_err(|error| unreadable(&error))?;
+    if secret_name(&release.name, release.version) != secret.metadata.name {
+        let (name, version) = (&release.name, release.version);
+        return Err(Error::Corrupt(format!(
+            "it holds revision {version} of release {name:?}"
+        )));
+    }
+    Ok(Stored::new(release, secret.metadata, Arc::new(payload)))
+}
+
+fn status_label(labels: &Labels) -> Status {
+    labels
+        .get("status")
+        .and_then(|word| Status::parse(word))
+        .unwrap_or_default()
+}

@@ -1,0 +1,103 @@
+//! What a runner keeps between jobs. It serves one tenant, so nothing here crosses to another.
+
+use std::collections::VecDeque;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use pinnace_chart::Chart;
+use pinnace_proto::{Failure, FailureKind, Remote};
+use pinnace_release::Cluster;
+use tokio::sync::Mutex;
+
+use super::FetchChart;
+use super::outcome::{failure, of_error};
+
+/// Flux's name for itself, under which it already owns the fields of the releases that we adopt.
+const FIELD_MANAGER: &str = "helm-controller";
+/// In unpacked bytes; parsed, a chart takes a few times that. The newest is kept whatever its size.
+const CHART_BUDGET: u64 = 12 << 20;
+
+/// Parsed charts by digest, most recently used first.
+#[derive(Default)]
+pub struct Charts(Mutex<VecDeque<(String, Chart)>>);
+
+impl Charts {
+    pub async fn get(&self, digest: &str, fetch: &FetchChart) -> Result<Chart, Failure> {
+        let mut charts = self.0.lock().await;
+        let position = charts.iter().position(|(known, _)| known == digest);
+        let chart = match position.and_then(|position| charts.remove(position)) {
+            Some((_, chart)) => chart,
+            None => load(digest, fetch)
+                .await
+                .map_err(|message| failure(FailureKind::Chart, message))?,
+        };
+        let mut used = chart.size();
+        charts.retain(|(_, older)| {
+            used += older.size();
+            used <= CHART_BUDGET
+        });
+        charts.push_front((digest.to_owned(), chart.clone()));
+        Ok(chart)
+    }
+}
+
+async fn load(digest: &str, fetch: &FetchChart) -> Result<Chart, String> {
+    let archive = fetch(digest.to_owned()).await?;
+    let loaded = tokio::task::spawn_blocking(move || Chart::from_archive(&archive)).await;
+    loaded
+        .map_err(|error| error.to_string())?
+        .map_err(|error| error.to_string())
+}
+
+/// The client last used, with its connections and discovery.
+pub struct Clusters {
+    local: Option<kube::Config>,
+    current: Mutex<Option<(Option<Remote>, Cluster)>>,
+}
+
+impl Clusters {
+    pub fn new(mut local: Option<kube::Config>) -> Self {
+        if let Some(config) = &mut local {
+            // Within a cluster, compressing an answer takes longer than sending it.
+            config.disable_compression = true;
+        }
+        Self {
+            local,
+            current: Mutex::default(),
+        }
+    }
+
+    pub async fn get(&self, remote: Option<&Remote>) -> Result<Cluster, Failure> {
+        let mut current = self.current.lock().await;
+        if let Some((known, cluster)) = &*current
+            && known.as_ref() == remote
+        {
+            return Ok(cluster.clone());
+        }
+        let config = match remote {
+            Some(remote) => remote_config(remote)
+                .await
+                .map_err(|error| format!("unusable kubeconfig: {error}")),
+            None => self
+                .local
+                .clone()
+                .ok_or_else(|| "this runner has no rights in its own cluster".to_owned()),
+        };
+        let config = config.map_err(|message| failure(FailureKind::Access, message))?;
+        let cluster = Cluster::new(config, FIELD_MANAGER).map_err(of_error)?;
+        *current = Some((remote.cloned(), cluster.clone()));
+        Ok(cluster)
+    }
+}
+
+async fn remote_config(remote: &Remote) -> Result<kube::Config, String> {
+    // The parser's own message would quote the credentials around the fault.
+    let kubeconfig =
+        Kubeconfig::from_yaml(&remote.kubeconfig).map_err(|_| "it cannot be parsed")?;
+    let config =
+        kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+    let mut config = config.map_err(|error| error.to_string())?;
+    if !remote.impersonate.is_empty() {
+        config.auth_info.impersonate = Some(remote.impersonate.clone());
+    }
+    Ok(config)
+}

@@ -1,0 +1,132 @@
+//! From what the engine did to a job's result.
+
+use std::fmt::Display;
+
+use futures::future::join_all;
+use pinnace_proto::job::Action;
+use pinnace_proto::{
+    self as proto, Failure, FailureKind, Inventory, Job, JobResult, Storage, summarise,
+};
+use pinnace_release::{Drifted, Error, ErrorKind, ObjectId, Session, Stop, Stored};
+
+pub fn failure(kind: FailureKind, message: impl Display) -> Failure {
+    Failure {
+        kind: kind.into(),
+        message: message.to_string(),
+    }
+}
+
+pub fn of_error(error: Error) -> Failure {
+    let kind = match error.kind() {
+        ErrorKind::Action => FailureKind::Action,
+        ErrorKind::Access => FailureKind::Access,
+        ErrorKind::NotFound => FailureKind::NotFound,
+        ErrorKind::Conflict => FailureKind::Conflict,
+        ErrorKind::Stopped(Stop::Cancelled) => FailureKind::Cancelled,
+        ErrorKind::Stopped(Stop::Interrupted) => FailureKind::Interrupted,
+    };
+    failure(kind, error)
+}
+
+/// Fills in what the job wrote and what storage holds. If it `lost` to another writer, what the
+/// session knows of storage is out of date.
+pub async fn describe(
+    session: &Session,
+    job: &Job,
+    lost: bool,
+    result: &mut JobResult,
+) -> Result<(), Error> {
+    let desired = match &job.action {
+        Some(Action::Install(install)) => install.desired.as_ref(),
+        Some(Action::Upgrade(upgrade)) => upgrade.desired.as_ref(),
+        _ => None,
+    };
+    let oci_digest = desired.map_or("", |desired| &desired.oci_digest);
+    let algorithm = job.digest_algorithm.parse().unwrap_or_default();
+    let summary = |stored: &Stored| {
+        let Stored {
+            release,
+            labels,
+            resource_version,
+            ..
+        } = stored;
+        summarise(
+            release,
+            labels,
+            resource_version,
+            &job.known,
+            algorithm,
+            oci_digest,
+        )
+    };
+    result.written = session
+        .written()
+        .iter()
+        .map(|stored| summary(stored))
+        .collect();
+    result.inventory = session.inventory().map(|objects| Inventory {
+        objects: objects.into_iter().map(object_id).collect(),
+    });
+
+    if lost {
+        session.reload().await?;
+    }
+    let newest = session.history().last().map(|(version, _)| *version);
+    let older = job
+        .known
+        .iter()
+        .map(|known| known.version)
+        .filter(|version| Some(*version) != newest);
+    let versions: Vec<u64> = newest.into_iter().chain(older).collect();
+    let reads = join_all(versions.iter().map(|version| session.record(*version))).await;
+    let mut records = Vec::new();
+    for (version, read) in versions.into_iter().zip(reads) {
+        let stored = match read {
+            // An old record that cannot be decoded is as good as gone, and must not hold up the rest.
+            Err(error) if error.is_corrupt() && Some(version) != newest => None,
+            read => read?,
+        };
+        records.extend(stored.map(|stored| {
+            let written = result
+                .written
+                .iter()
+                .find(|record| record.resource_version == stored.resource_version);
+            written.cloned().unwrap_or_else(|| summary(&stored))
+        }));
+    }
+    result.storage = Some(Storage { records });
+    Ok(())
+}
+
+pub fn drifted(drifted: Drifted) -> proto::Drifted {
+    let missing = drifted.difference.is_none();
+    let difference = drifted.difference.unwrap_or_default();
+    proto::Drifted {
+        object: Some(object_id(drifted.id)),
+        missing,
+        patch: difference.patch,
+        additions: narrow(difference.additions),
+        changes: narrow(difference.changes),
+        removals: narrow(difference.removals),
+        corrected: matches!(drifted.correction, Some(Ok(()))),
+        error: drifted
+            .correction
+            .and_then(Result::err)
+            .map(|error| error.to_string())
+            .unwrap_or_default(),
+    }
+}
+
+fn object_id(id: ObjectId) -> proto::ObjectId {
+    proto::ObjectId {
+        group: id.group,
+        version: id.version,
+        kind: id.kind,
+        namespace: id.namespace,
+        name: id.name,
+    }
+}
+
+pub fn narrow(count: usize) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
+}
