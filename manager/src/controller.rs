@@ -15,7 +15,10 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    cluster::{configs, events::Events, records::Records, releases::Releases, sources::Sources},
+    cluster::{
+        configs, drift::DriftWatch, events::Events, records::Records, releases::Releases,
+        sources::Sources,
+    },
     inputs::artifacts::Artifacts,
     process::{endpoints, leader::Elector, metrics::Metrics, options::Options},
     reconcile::Pacing,
@@ -34,6 +37,7 @@ pub struct Controller {
     pub releases: Releases,
     pub sources: Sources,
     pub records: Records,
+    pub drift: DriftWatch,
     pub artifacts: Artifacts,
     pub events: Events,
     pub metrics: Metrics,
@@ -93,6 +97,7 @@ pub async fn run(mut options: Options) -> anyhow::Result<()> {
             releases: Releases::default(),
             sources: Sources::default(),
             records: Records::default(),
+            drift: DriftWatch::default(),
             artifacts: Artifacts::new(&options)?,
             events: Events::start(client.clone(), &options.events_addr)?,
             metrics: metrics.clone(),

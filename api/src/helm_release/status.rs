@@ -120,3 +120,31 @@ pub struct InventoryEntry {
     /// The API version, without its group.
     pub v: Box<str>,
 }
+
+/// The parts of an inventory entry's ID.
+#[derive(Debug, PartialEq)]
+pub struct InventoryObject<'a> {
+    /// Empty for a cluster-scoped object.
+    pub namespace: &'a str,
+    /// The object's name.
+    pub name: String,
+    /// Empty for the core group.
+    pub group: &'a str,
+    /// The object's kind.
+    pub kind: &'a str,
+}
+
+impl InventoryEntry {
+    /// Takes the ID apart. It spells the colons of RBAC names as two underscores.
+    pub fn object(&self) -> Option<InventoryObject<'_>> {
+        let (namespace, rest) = self.id.split_once('_')?;
+        let (rest, kind) = rest.rsplit_once('_')?;
+        let (name, group) = rest.rsplit_once('_')?;
+        Some(InventoryObject {
+            namespace,
+            name: name.replace("__", ":"),
+            group,
+            kind,
+        })
+    }
+}

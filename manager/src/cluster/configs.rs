@@ -9,12 +9,12 @@ use k8s_openapi::{
 use kube::{Api, Resource, core::PartialObjectMeta};
 use pinnace_api::helm_release::ConfigKind;
 use pinnace_decision::values::Data;
-use tokio::task::JoinSet;
+use tokio::{task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Key,
-    watch::{Change, follow},
+    watch::{Change, RECHECK, follow},
 };
 use crate::{
     controller::Controller,
@@ -79,7 +79,16 @@ where
         };
         workers.signal(&Subject::Config(kind, Key::of(&metadata)), signal);
     };
-    follow(api, if only_records { "owner=helm" } else { "" }, report).await;
+    // Rights that were granted with the manager's installation may take a moment to arrive.
+    loop {
+        follow(
+            api.clone(),
+            if only_records { "owner=helm" } else { "" },
+            &report,
+        )
+        .await;
+        sleep(RECHECK).await;
+    }
 }
 
 impl Controller {

@@ -1,6 +1,7 @@
 //! The manager's reads, writes and watches of the API server.
 
 pub mod configs;
+pub mod drift;
 pub mod events;
 mod notifications;
 pub mod records;

@@ -2,7 +2,7 @@
 //!
 //! The rest of the manager sees only `v2`.
 
-use std::{sync::RwLock, time::Duration};
+use std::sync::RwLock;
 
 use kube::{
     Api, Client,
@@ -15,10 +15,8 @@ use pinnace_api::{
 use serde_json::{Map, Value, json};
 use tokio::time::sleep;
 
-use super::{explain, is_not_found};
+use super::{explain, is_not_found, watch::RECHECK};
 
-/// How often to look for a missing or newer version.
-const RECHECK: Duration = Duration::from_secs(3);
 /// Annotation: the status fields that an older CRD has no place for.
 pub const OVERFLOW: &str = "pinnace.dev/status";
 

@@ -1,6 +1,6 @@
 //! Follows a kind of object.
 
-use std::{collections::HashSet, fmt::Debug, pin::pin};
+use std::{collections::HashSet, fmt::Debug, pin::pin, time::Duration};
 
 use futures::StreamExt;
 use kube::{
@@ -12,10 +12,12 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 
-use super::{Key, is_not_found};
+use super::{Key, causes};
 
 /// Small pages keep the start-up's memory low.
 const PAGE: u32 = 100;
+/// How often to look again for a kind that is missing, not allowed, or may have a newer version.
+pub const RECHECK: Duration = Duration::from_secs(3);
 
 pub enum Change<K> {
     /// An object was added or changed.
@@ -27,7 +29,7 @@ pub enum Change<K> {
     Complete(HashSet<Key>),
 }
 
-/// Reports changes, riding out errors, until the server no longer serves the kind.
+/// Reports changes, riding out errors, until the server no longer serves or allows the kind.
 pub async fn follow<K>(api: Api<K>, labels: &str, mut report: impl FnMut(Change<K>))
 where
     K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
@@ -47,18 +49,27 @@ where
             Ok(Event::InitDone) => report(Change::Complete(std::mem::take(&mut listed))),
             Ok(Event::Apply(object)) => report(Change::Put(object)),
             Ok(Event::Delete(object)) => report(Change::Removed(object)),
-            Err(error) => match error {
-                watcher::Error::WatchError(status) if status.code == 404 => return,
-                // The watch has outlived the server's memory of events; the watcher lists again.
-                watcher::Error::WatchError(status) if status.code == 410 => {}
-                watcher::Error::InitialListFailed(error)
-                | watcher::Error::WatchStartFailed(error)
-                    if is_not_found(&error) =>
-                {
-                    return;
+            Err(error) => {
+                let (code, error) = describe(error);
+                match code {
+                    404 => return,
+                    403 => return tracing::error!(url, error, "the watch is not allowed"),
+                    // The watch has outlived the server's memory of events; the watcher lists again.
+                    410 => {}
+                    _ => tracing::error!(url, error, "cannot watch; retrying"),
                 }
-                error => tracing::error!(url, %error, "cannot watch; retrying"),
-            },
+            }
         }
+    }
+}
+
+fn describe(error: watcher::Error) -> (u16, String) {
+    match error {
+        watcher::Error::WatchError(status)
+        | watcher::Error::InitialListFailed(kube::Error::Api(status))
+        | watcher::Error::WatchStartFailed(kube::Error::Api(status)) => {
+            (status.code, status.message)
+        }
+        other => (0, causes(&other)),
     }
 }

@@ -97,6 +97,9 @@ pub struct Options {
     /// The algorithm of new digests in status.
     #[arg(long, default_value = "sha256")]
     pub snapshot_digest_algo: Algorithm,
+    /// How often a release whose objects are watched is compared in full. 0 turns the watch off.
+    #[arg(long, default_value = "1h")]
+    pub drift_full_check_interval: Duration,
     /// A field manager whose fields drift correction takes over. May be repeated.
     #[arg(long)]
     pub override_manager: Vec<String>,

@@ -100,9 +100,7 @@ impl Reconcile<'_> {
         let (controller, release) = (self.controller, Arc::clone(&self.ledger.release));
         let stored = release.status.as_ref();
         let changed = release.metadata.deletion_timestamp.is_some()
-            || release
-                .annotation(names::REQUESTED_AT)
-                .is_some_and(|at| at != self.ledger.status.last_handled_reconcile_at)
+            || self.ledger.is_requested()
             || stored.is_none_or(|stored| {
                 let wanted = &self.inputs.wanted;
                 (
@@ -244,6 +242,7 @@ impl Reconcile<'_> {
         let Slot {
             release: now,
             signals,
+            ..
         } = self.slot.borrow().clone();
         let triggered = std::mem::replace(&mut self.seen, signals).triggers != signals.triggers;
         let then = &self.ledger.release;

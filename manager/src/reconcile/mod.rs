@@ -1,6 +1,7 @@
 //! One reconcile: gather the inputs, then observe, decide and run until nothing is due.
 
 mod deletion;
+mod drift;
 mod jobs;
 mod progress;
 mod resumption;
@@ -43,10 +44,11 @@ pub struct Memory {
     /// The digest of the archive that the first reconcile took for the released chart's without reading it.
     presumed_archive: Option<String>,
     reconciled: bool,
+    pub vigil: drift::Vigil,
 }
 
 struct Reconcile<'a> {
-    controller: &'a Controller,
+    controller: &'a Arc<Controller>,
     slot: watch::Receiver<Slot>,
     /// The signals that this reconcile has taken into account.
     seen: Signals,
@@ -74,12 +76,14 @@ struct Reconcile<'a> {
 }
 
 pub async fn run<'a>(
-    controller: &'a Controller,
+    controller: &'a Arc<Controller>,
     slot: watch::Receiver<Slot>,
     memory: &'a mut Memory,
     turn: SemaphorePermit<'a>,
 ) -> End {
-    let Slot { release, signals } = slot.borrow().clone();
+    let Slot {
+        release, signals, ..
+    } = slot.borrow().clone();
     let mut reconcile = Reconcile {
         controller,
         slot,
@@ -257,7 +261,10 @@ impl Reconcile<'_> {
                     Err(obstacle) => return Err(obstacle.report(&mut self.ledger)),
                 }
             }
-            self.perform(step).await?;
+            match step {
+                Step::DetectDrift | Step::CorrectDrift => self.check_drift(step).await?,
+                _ => self.perform(step).await?,
+            }
         }
     }
 

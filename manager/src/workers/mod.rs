@@ -50,6 +50,7 @@ pub struct Signals {
     pub triggers: u64,
     pub inputs: u64,
     pub dependencies: u64,
+    pub drifts: u64,
 }
 
 /// The newest known state of a release.
@@ -57,6 +58,8 @@ pub struct Signals {
 pub struct Slot {
     pub release: Arc<HelmRelease>,
     pub signals: Signals,
+    /// The field manager that was last seen to change one of its objects.
+    pub last_editor: Option<Arc<str>>,
 }
 
 /// New releases. There is one entry per object, so the cluster bounds its length.
@@ -103,6 +106,7 @@ impl Workers {
         let (slot, worker) = watch::channel(Slot {
             release: Arc::new(release),
             signals: Signals::default(),
+            last_editor: None,
         });
         index.slots.insert(key, slot);
         // The receiver only goes when the manager stops.
@@ -128,6 +132,18 @@ impl Workers {
             .collect();
         for key in &gone {
             index.remove(key);
+        }
+    }
+
+    /// Tells a release that one of its objects may have drifted.
+    pub fn suspect_drift(&self, key: &Key, editor: Option<&str>) {
+        let index = lock(&self.index);
+        let cares = |slot: &&watch::Sender<Slot>| slot.borrow().release.spec.detects_drift();
+        if let Some(slot) = index.slots.get(key).filter(cares) {
+            slot.send_modify(|slot| {
+                slot.signals.drifts += 1;
+                slot.last_editor = editor.map(Into::into);
+            });
         }
     }
 

@@ -4,7 +4,11 @@ use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use pinnace_decision::End;
-use tokio::{sync::watch, task::JoinSet, time::sleep};
+use tokio::{
+    sync::watch,
+    task::JoinSet,
+    time::{Instant, sleep, sleep_until},
+};
 use tracing::Instrument;
 
 use super::{Arrivals, Signals, Slot};
@@ -65,7 +69,15 @@ async fn work(controller: Arc<Controller>, mut slot: watch::Receiver<Slot>) {
         } else {
             0
         };
+        let mut hints = slot.clone();
+        let drifted = async {
+            let _ = hints
+                .wait_for(|slot| slot.signals.drifts != seen.drifts)
+                .await;
+            sleep_until(memory.vigil.paused_until.unwrap_or_else(Instant::now)).await;
+        };
         tokio::select! {
+            () = drifted, if end == End::Settled => {}
             () = sleep(delay.unwrap_or_default()), if delay.is_some() => {}
             _ = slot.wait_for(|slot| wakes(end, seen, slot.signals)) => {}
         }

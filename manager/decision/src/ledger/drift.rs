@@ -32,6 +32,13 @@ fn lines(drifted: &[Drifted], describe: impl Fn(&Drifted) -> Option<String>) -> 
 }
 
 impl Ledger {
+    /// Notes that the cluster is as the manifest says.
+    pub fn rule_out_drift(&mut self) {
+        let message = "No drift detected against the cluster state";
+        self.set(DRIFTED, Truth::False, "NoDriftDetected", message);
+        self.pass.drift_checked = true;
+    }
+
     pub(super) fn compared(&mut self, step: Step, drifted: &[Drifted]) -> Result<(), End> {
         let Some(latest) = self
             .status
@@ -40,9 +47,7 @@ impl Ledger {
             .filter(|_| !drifted.is_empty())
             .cloned()
         else {
-            let message = "No drift detected against the cluster state";
-            self.set(DRIFTED, Truth::False, "NoDriftDetected", message);
-            self.pass.drift_checked = true;
+            self.rule_out_drift();
             return Ok(());
         };
         let release = latest.full_name();

@@ -142,6 +142,12 @@ impl Ledger {
         });
     }
 
+    /// Whether someone has asked for this reconcile, as `flux reconcile` does.
+    pub fn is_requested(&self) -> bool {
+        let token = self.release.annotation(names::REQUESTED_AT);
+        token.is_some_and(|token| token != self.status.last_handled_reconcile_at)
+    }
+
     /// Marks the release as being worked on.
     pub fn open(&mut self) {
         self.set(

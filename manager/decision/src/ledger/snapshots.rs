@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use pinnace_api::helm_release::{
-    Inventory, InventoryEntry, SNAPSHOT_VERSION, Snapshot, Status, TestRun,
+    Inventory, InventoryEntry, InventoryObject, SNAPSHOT_VERSION, Snapshot, Status, TestRun,
 };
 use pinnace_proto::{JobResult, ObjectId, Record};
 
@@ -65,9 +65,12 @@ fn entry(object: &ObjectId) -> InventoryEntry {
 /// The release's objects that outlive the namespace `going`, as `Kind/namespace/name`.
 pub fn left_behind(status: &Status, going: Option<&str>) -> Vec<String> {
     let describe = |entry: &InventoryEntry| {
-        let (namespace, rest) = entry.id.split_once('_')?;
-        let (rest, kind) = rest.rsplit_once('_')?;
-        let name = rest.rsplit_once('_')?.0.replace("__", ":");
+        let InventoryObject {
+            namespace,
+            name,
+            kind,
+            ..
+        } = entry.object()?;
         match namespace {
             "" => Some(format!("{kind}/{name}")),
             _ if Some(namespace) == going => None,
