@@ -214,7 +214,7 @@ impl Drop for Controller {
         if std::thread::panicking() {
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
-            let tail = lines[lines.len().saturating_sub(25)..].join("\n");
+            let tail = lines[lines.len().saturating_sub(12)..].join("\n");
             eprintln!("--- the controller's last log lines\n{tail}");
         }
         if let Some(mut input) = self.reaper.stdin.take() {

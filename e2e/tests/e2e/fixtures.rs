@@ -1,0 +1,122 @@
+//! Objects, charts and checks that many tests share.
+
+use pinnace_e2e::{Case, Chart, Object, Release, kind, merged, repository};
+use serde_json::{Value, json};
+
+/// A HelmRelease `app` of the probe chart.
+pub fn probe(case: &Case, spec: Value) -> Release {
+    case.release("app", &Chart::probe(), spec)
+}
+
+/// As [`probe`], once it is installed.
+#[track_caller]
+pub fn installed(case: &Case, spec: Value) -> Release {
+    let release = probe(case, spec);
+    release.ready_at(1);
+    release
+}
+
+/// A spec that has the probe chart render these objects too.
+pub fn with_objects(objects: &[Value], spec: &Value) -> Value {
+    merged(json!({"values": {"objects": objects}}), spec)
+}
+
+/// A spec that sets the probe chart's message.
+pub fn saying(message: &str) -> Value {
+    json!({"values": {"message": message}})
+}
+
+/// The message that the probe release `app` has put in the cluster.
+#[track_caller]
+pub fn message(case: &Case) -> String {
+    let live = case.api(kind::CONFIG_MAP).get("app");
+    live.text("/data/message").into()
+}
+
+/// Whether the case's namespace holds this ConfigMap.
+pub fn exists(case: &Case, name: &str) -> bool {
+    case.api(kind::CONFIG_MAP).find(name).is_some()
+}
+
+pub fn config_map(name: &str, data: &Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data})
+}
+
+pub fn secret(name: &str, data: &Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data})
+}
+
+pub fn annotated(object: Value, annotations: &Value) -> Value {
+    merged(object, &json!({"metadata": {"annotations": annotations}}))
+}
+
+/// A ConfigMap that is a hook for these events.
+pub fn hook(name: &str, events: &str) -> Value {
+    let object = config_map(name, &json!({"key": ""}));
+    annotated(object, &json!({"helm.sh/hook": events}))
+}
+
+/// A hook that the API server rejects.
+pub fn failing_hook(name: &str, events: &str) -> Value {
+    merged(hook(name, events), &json!({"data": {"not a key": ""}}))
+}
+
+/// A Deployment of one container, with `container` merged over its defaults.
+pub fn deployment(name: &str, replicas: u32, container: &Value) -> Value {
+    json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
+        "spec": {
+            "replicas": replicas,
+            "selector": {"matchLabels": {"app": name}},
+            "template": {"metadata": {"labels": {"app": name}}, "spec": pod_spec(container)},
+        },
+    })
+}
+
+pub fn pod_spec(container: &Value) -> Value {
+    let defaults = json!({"name": "main", "image": "localhost/busybox:dev"});
+    json!({"terminationGracePeriodSeconds": 0, "containers": [merged(defaults, container)]})
+}
+
+/// The chart that exercises every input of a release's digests, and a spec for it.
+pub fn awkward() -> (Chart, Value) {
+    let spec = std::fs::read(repository("e2e/charts/awkward-spec.json")).unwrap();
+    let chart = Chart::from_dir(&repository("e2e/charts/awkward"));
+    (chart, serde_json::from_slice(&spec).unwrap())
+}
+
+/// The managers of an object's fields, as `name/Operation`, subresources aside.
+pub fn managers(object: &Object) -> Vec<String> {
+    let entries = object.items("/metadata/managedFields").iter().cloned();
+    let entries = entries
+        .map(Object)
+        .filter(|e| e.text("/subresource").is_empty());
+    let name = |entry: Object| format!("{}/{}", entry.text("/manager"), entry.text("/operation"));
+    entries.map(name).collect()
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}
+
+/// A namespace that does not exist until the test says so: a fault that can be mended outside.
+pub struct LateNamespace(pub String);
+
+impl LateNamespace {
+    pub fn new(case: &Case) -> Self {
+        Self(format!("{}-late", case.namespace()))
+    }
+
+    pub fn holding(&self, object: Value) -> Value {
+        merged(object, &json!({"metadata": {"namespace": self.0}}))
+    }
+
+    pub fn create(&self, case: &Case) {
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.0}});
+        case.cluster().apply(&namespace);
+    }
+}

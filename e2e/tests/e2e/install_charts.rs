@@ -1,0 +1,105 @@
+//! Eight public charts that install on a bare API server, read from `PINNACE_E2E_CORPUS`.
+
+use pinnace_e2e::{Case, Chart, Release, merged, required_path};
+use serde_json::{Value, json};
+
+pub struct InstallChart {
+    pub name: &'static str,
+    /// Named `owner+repository+chart`.
+    folder: &'static str,
+    /// Values to set to false: hooks that would need their images, and CRDs that are in use.
+    off: &'static [&'static str],
+    /// A map of annotations in the values.
+    annotations: &'static str,
+}
+
+const fn chart(
+    name: &'static str,
+    folder: &'static str,
+    annotations: &'static str,
+    off: &'static [&'static str],
+) -> InstallChart {
+    InstallChart {
+        name,
+        folder,
+        off,
+        annotations,
+    }
+}
+
+pub const INSTALL_CHARTS: [InstallChart; 8] = [
+    chart(
+        "podinfo",
+        "stefanprodan+podinfo+podinfo",
+        "podAnnotations",
+        &[],
+    ),
+    chart(
+        "nginx",
+        "kubernetes+ingress-nginx+ingress-nginx",
+        "controller.podAnnotations",
+        &["controller.admissionWebhooks.enabled"],
+    ),
+    chart(
+        "redis",
+        "bitnami+charts+redis",
+        "master.podAnnotations",
+        &[],
+    ),
+    chart(
+        "prometheus",
+        "prometheus-community+helm-charts+prometheus",
+        "server.podAnnotations",
+        &[],
+    ),
+    chart(
+        "argo",
+        "argoproj+argo-helm+argo-cd",
+        "server.podAnnotations",
+        &["redisSecretInit.enabled"],
+    ),
+    chart(
+        "harbor",
+        "bitnami+charts+harbor",
+        "portal.podAnnotations",
+        &[],
+    ),
+    chart(
+        "stack",
+        "prometheus-community+helm-charts+kube-prometheus-stack",
+        "prometheusOperator.podAnnotations",
+        &["prometheusOperator.admissionWebhooks.enabled"],
+    ),
+    chart(
+        "flux",
+        "bitnami+charts+flux",
+        "helmController.podAnnotations",
+        &["helmController.installCRDs", "sourceController.installCRDs"],
+    ),
+];
+
+/// The annotation that [`InstallChart::change`] adds to a pod template.
+pub const MARK: &str = "e2e.pinnace.dev/changed";
+
+fn nested(path: &str, leaf: Value) -> Value {
+    path.rsplit('.')
+        .fold(leaf, |inner, key| json!({key: inner}))
+}
+
+impl InstallChart {
+    /// Declares a release that waits for nothing, since its images cannot be pulled.
+    pub fn release(&self, case: &Case, spec: &Value) -> Release {
+        let chart = Chart::from_dir(&required_path("PINNACE_E2E_CORPUS").join(self.folder));
+        let off = self.off.iter().map(|path| nested(path, false.into()));
+        let values = off.fold(json!({}), |all, one| merged(all, &one));
+        let no_wait = json!({"disableWait": true});
+        let base =
+            json!({"values": values, "install": no_wait, "upgrade": no_wait, "uninstall": no_wait});
+        case.release(self.name, &chart, merged(base, spec))
+    }
+
+    /// A change to the spec that alters one workload.
+    pub fn change(&self) -> Value {
+        json!({"values": nested(self.annotations, json!({MARK: "yes"}))})
+    }
+}
