@@ -1,3 +1,69 @@
-//! The Pinnace command line.
+//! The `pinnace` command. Each verb is a module.
 
-fn main() {}
+mod template;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::{Arg, ArgAction, Parser};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Renders Helm charts as Pinnace does in a cluster.
+#[derive(Parser)]
+#[command(name = "pinnace", version)]
+enum Command {
+    /// Render a chart and print its manifests, like `helm template`.
+    #[command(
+        args_override_self = true,
+        mut_args = allow_explicit_switch,
+        override_usage = "pinnace template [NAME] CHART [OPTIONS]"
+    )]
+    Template(template::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::try_parse() {
+        Ok(Command::Template(arguments)) => template::run(&arguments),
+        // Like Helm, and unlike clap, a usage error exits with 1.
+        Err(usage) => {
+            let is_help = usage.print().is_ok() && !usage.use_stderr();
+            return if is_help {
+                ExitCode::SUCCESS
+            } else {
+                ExitCode::FAILURE
+            };
+        }
+    };
+    match outcome {
+        Err(error) if !is_closed_pipe(&error) => {
+            eprintln!("Error: {error:#}");
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+/// `| head` is not a failure.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Helm's switches also take a value, as in `--include-crds=false`.
+fn allow_explicit_switch(flag: Arg) -> Arg {
+    if !matches!(flag.get_action(), ArgAction::SetTrue) {
+        return flag;
+    }
+    flag.action(ArgAction::Set)
+        .value_parser(clap::value_parser!(bool))
+        .num_args(0..=1)
+        .require_equals(true)
+        .default_missing_value("true")
+        .default_value("false")
+        .value_name("BOOL")
+        .hide_default_value(true)
+        .hide_possible_values(true)
+}

@@ -67,14 +67,14 @@ impl<'a> Scanner<'a> {
     pub fn path(&mut self) -> Result<Path, Problem> {
         (self.path_start, self.path_length) = (self.rest, None);
         self.paths_read += 1;
-        let stops: &[char] = if self.escapes {
+        let delimiters: &[char] = if self.escapes {
             &['=', '[', '.', ',']
         } else {
             &['=', '[', '.']
         };
         let (mut steps, mut dots) = (Vec::new(), 0);
         let has_value = 'path: loop {
-            let (name, mut stop) = self.until(stops);
+            let (name, mut stop) = self.until(delimiters);
             if stop == Some(',') || (stop.is_none() && !name.is_empty()) {
                 return Err(Problem::NoValue);
             }
@@ -158,12 +158,12 @@ impl<'a> Scanner<'a> {
     }
 
     /// The text before the first unescaped stop, and that stop unless the line ended first.
-    fn until(&mut self, stops: &[char]) -> (String, Option<char>) {
+    fn until(&mut self, delimiters: &[char]) -> (String, Option<char>) {
         let (mut text, mut characters) = (String::new(), self.rest.chars());
         let stop = loop {
             match characters.next() {
                 Some('\\') if self.escapes => text.extend(characters.next()),
-                Some(character) if !stops.contains(&character) => text.push(character),
+                Some(character) if !delimiters.contains(&character) => text.push(character),
                 stop => break stop,
             }
         };
