@@ -12,6 +12,7 @@ use std::fmt;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use pinnace_format::json;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -25,6 +26,8 @@ use crate::{
 
 /// The JSON reader stops at 128 levels, and nothing is stored that it could not read.
 const MAX_VALUES_DEPTH: usize = 120;
+/// The most that fits a Secret once it is base64.
+const MAX_STREAM: usize = MAX_PAYLOAD / 4 * 3;
 const PARTS_NAMED: usize = 5;
 
 /// Why a release cannot be stored.
@@ -79,16 +82,20 @@ impl Release {
     /// The value of a Secret's `release` key.
     pub fn encode(&self) -> Result<Vec<u8>, EncodeError> {
         let head = self.head()?;
-        let mut size = 0;
-        for effort in Effort::ALL {
-            let payload = BASE64_STANDARD.encode(self.compress(&head, effort)?);
-            size = payload.len();
-            if size <= MAX_PAYLOAD {
-                return Ok(payload.into_bytes());
-            }
+        let mut stream = self.compress(&head, Effort::Fast)?;
+        if stream.len() > MAX_STREAM {
+            stream = self.compress(&head, Effort::Best)?;
+        }
+        // Parts that share no history cost a little more, and what fits under Helm must fit here.
+        if (MAX_STREAM + 1..MAX_STREAM + MAX_STREAM / 20).contains(&stream.len()) {
+            stream = gzip::squeeze(&stream).map_err(serde_json::Error::io)?;
+        }
+        let payload = BASE64_STANDARD.encode(stream).into_bytes();
+        if payload.len() <= MAX_PAYLOAD {
+            return Ok(payload);
         }
         Err(EncodeError::TooLarge {
-            size,
+            size: payload.len(),
             largest: self.largest_parts()?,
         })
     }
@@ -200,7 +207,7 @@ fn part(name: &str, content: &impl Serialize) -> Result<Part, EncodeError> {
 
 fn between(before: &str, value: &impl Serialize, after: &str) -> Result<Vec<u8>, EncodeError> {
     let mut json = before.as_bytes().to_vec();
-    serde_json::to_writer(&mut json, value)?;
+    json::serialize_into(&mut json, value, json::Style::RAW)?;
     json.extend_from_slice(after.as_bytes());
     Ok(json)
 }

@@ -27,7 +27,7 @@ metadata:
   annotations: {helm.sh/hook: 'pre-install,post-rollback', helm.sh/hook-weight: '-2', helm.sh/hook-delete-policy: hook-succeeded}
 ";
 
-fn write_chart(folder: &Path, ballast: &[u8]) {
+fn write_chart(folder: &Path) {
     fs::create_dir_all(folder.join("templates")).unwrap();
     for (name, content) in [
         (
@@ -41,7 +41,7 @@ fn write_chart(folder: &Path, ballast: &[u8]) {
         ("values.schema.json", b"{}"),
         ("templates/objects.yaml", TEMPLATE.as_bytes()),
         ("templates/NOTES.txt", b"Installed.\n"),
-        ("ballast", ballast),
+        ("logo", &noise(100)),
     ] {
         fs::write(folder.join(name), content).unwrap();
     }
@@ -85,7 +85,7 @@ fn either_helm_reads_and_rolls_back_to_a_rewritten_record_of_either() {
     ];
     let folder = tempfile::tempdir().unwrap();
     let chart = folder.path().join("chart");
-    write_chart(&chart, &noise(100));
+    write_chart(&chart);
     for (name, writer) in &helms {
         writer.run(&[
             "install",
@@ -131,33 +131,19 @@ fn what_barely_fits_under_helm_fits() {
         plane.cluster().kubectl(NAMESPACE),
     );
     let folder = tempfile::tempdir().unwrap();
-    let words = [
-        "name: ",
-        "value: ",
-        "\n",
-        "  ",
-        "- ",
-        "enabled: true",
-        "metadata:",
-        "http://example.com/",
-    ];
-    let prose = noise(2 << 20)
-        .into_iter()
-        .map(|byte| match words.get(usize::from(byte % 16)) {
-            Some(word) => (*word).to_owned(),
-            None => byte.to_string(),
-        });
-    let contents = [
-        ("binary", noise(1 << 20)),
-        ("text", prose.collect::<String>().into_bytes()),
-    ];
-    for (name, content) in contents {
+    // Helm compresses hex better than zlib does by default, at any level.
+    let hex = format!("a: x{}", hex::encode(noise(1 << 20))).into_bytes();
+    for (name, file, content) in [
+        ("hex", "values.yaml", hex),
+        ("binary", "ballast", noise(1 << 20)),
+    ] {
         // Size grows in proportion, so a few trials close in on the limit.
         let mut length = 400_000;
         let mut payload = Vec::new();
         for (trial, spare) in [20_000, 1500, 0].into_iter().enumerate() {
             let name = format!("{name}{trial}");
-            write_chart(folder.path(), &content[..length]);
+            write_chart(folder.path());
+            fs::write(folder.path().join(file), &content[..length]).unwrap();
             helm.run(&[
                 "install",
                 &name,

@@ -3,7 +3,7 @@ use std::io::Write;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use pinnace_record::{
-    Algorithm, ChartFiles, DecodeError, EncodeError, File, MAX_JSON, Release, Status, Time,
+    Algorithm, ChartFiles, DecodeError, EncodeError, File, MAX_JSON, Map, Release, Status, Time,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -118,6 +118,23 @@ fn a_record_that_is_too_large_names_its_largest_parts() {
 }
 
 #[test]
+fn a_record_that_fits_only_when_compressed_as_a_whole_is_stored() {
+    let text = |bytes: &[u8]| BASE64_STANDARD.encode(bytes);
+    let bytes = noise(770_000);
+    // The values come again at the start of the manifest.
+    let config = Map::from_iter([("a".to_owned(), text(&bytes[..21_000]).into())]);
+    let release = Release {
+        config: config.into(),
+        manifest: text(&bytes).into(),
+        ..Release::default()
+    };
+    assert_eq!(
+        Release::decode(&release.encode().unwrap()).unwrap(),
+        release
+    );
+}
+
+#[test]
 fn nothing_is_stored_that_cannot_be_read_again() {
     let mut stored = 0;
     for depth in 115..130 {
@@ -175,7 +192,7 @@ proptest! {
     })]
 
     #[test]
-    fn any_content_survives_storage(manifest: String, notes: String, size in 0..100_000_usize, number in prop::num::f64::NORMAL) {
+    fn any_content_survives_storage(manifest: String, notes: String, size in 0..100_000_usize, number in -1e9..1e9) {
         let mut release = decode(&full_record()).unwrap();
         release.manifest = manifest.into();
         release.info.notes = notes;
