@@ -1,9 +1,10 @@
-//! A limit on the memory that one evaluation builds.
+//! Limits on the memory and time of one evaluation.
 //!
 //! The library counts only loop steps, yet thirty steps of `x + x` make a gigabyte. So whatever goes
 //! into an operation that makes a larger value first passes through a function that charges for it.
 
 use std::cell::Cell;
+use std::time::{Duration, Instant};
 
 use cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
 use cel::common::types::{
@@ -14,6 +15,8 @@ use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
 
 use crate::check::children;
 
+/// For few but slow steps, such as compiling huge patterns. Checked at each charge and loop step.
+pub(crate) const MAX_TIME: Duration = Duration::from_secs(2);
 const BUDGET: usize = 32 << 20;
 /// What a value costs besides its text.
 const OVERHEAD: usize = 48;
@@ -27,6 +30,7 @@ const REPEATED: &str = "@repeated";
 thread_local! {
     /// Each evaluation has a thread to itself.
     static REMAINING: Cell<usize> = const { Cell::new(BUDGET) };
+    static FIRST_CHARGE: Instant = Instant::now();
 }
 
 pub(crate) fn extension(environment: &mut Env) -> Result<(), DeclarationError> {
@@ -61,9 +65,16 @@ fn meter_call(call: &mut CallExpr) {
                 _,
             ],
         ) if name.starts_with('@') => return,
-        (operators::ADD | "encode" | "quote", arguments) => {
+        (operators::ADD | "encode" | "quote" | "matches", arguments) => {
             for argument in arguments {
                 charge_for(argument, 2);
+            }
+            return;
+        }
+        // These compare every element with every other.
+        ("contains" | "equivalent" | "intersects", lists @ [_, _]) => {
+            for list in lists {
+                charge_for(list, 32);
             }
             return;
         }
@@ -111,6 +122,9 @@ fn wrap(value: &mut IdedExpr, function: &str, constant: Option<LiteralValue>) {
 }
 
 fn charge<'b, 'v>(mut arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
+    if FIRST_CHARGE.with(Instant::elapsed) > MAX_TIME {
+        return Err(ExecutionError::Interrupted);
+    }
     let times = arguments[1]
         .downcast_ref::<CelInt>()
         .map_or(1, |times| *times.inner());
@@ -126,7 +140,7 @@ fn charge<'b, 'v>(mut arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, 
     REMAINING.set(remaining);
     if remaining == 0 {
         return Err(refusal(format!(
-            "it builds more than {} MiB of values",
+            "it handles more than {} MiB of values",
             BUDGET >> 20
         )));
     }

@@ -3,19 +3,17 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 use std::thread;
-use std::time::Duration;
 
 use cel::{Context, Deadline, Env, ExecutionError, IdedExpr, RuntimeOptions, extensions};
 use serde_json::Value;
 
-use crate::{budget, check};
+use crate::budget::{self, MAX_TIME};
+use crate::check;
 
 const MAX_SOURCE: usize = 16 << 10;
 const MAX_DEPTH: u16 = 32;
 const STACK: usize = 16 << 20;
 const MAX_ITERATIONS: u64 = 1_000_000;
-/// For loops with few but slow steps, such as matching a huge pattern.
-const MAX_TIME: Duration = Duration::from_secs(2);
 /// An error may quote a whole value, and ends up in a condition.
 const MAX_PROBLEM: usize = 400;
 

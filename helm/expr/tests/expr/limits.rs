@@ -28,10 +28,12 @@ fn values_cannot_grow_without_end() {
         let source = format!("[text]{} == []", format!(".map(x, {step})").repeat(20));
         let error = run(&source).unwrap_err();
         assert!(
-            error.ends_with("it builds more than 32 MiB of values"),
+            error.ends_with("it handles more than 32 MiB of values"),
             "{step}: {error}"
         );
     }
+    let error = run("sets.intersects(text.split(''), text.split('x'))").unwrap_err();
+    assert!(error.ends_with("32 MiB of values"), "{error}");
     let error = run("'abc'.replace('', text) == ''").unwrap_err();
     assert!(error.ends_with("longer than 256 bytes"), "{error}");
     assert_eq!(run("(text + text).split('y').size() == 1"), Ok(true));
