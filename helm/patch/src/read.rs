@@ -1,0 +1,270 @@
+//! Reading YAML as Kustomize does.
+//!
+//! Helm alone reads YAML 1.1. Under Flux every document passes through Kustomize first, where `yes`
+//! and `off` are strings, a date becomes a full timestamp, and a repeated key is an error.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use pinnace_format::float;
+use pinnace_format::yaml::{self, Dialect, Plain, ScalarStyle, Syntax};
+use serde_json::Value;
+
+/// How deeply an object may nest. The deepest CRDs reach a quarter of this, and it fits any stack.
+pub(crate) const MAX_DEPTH: usize = 200;
+
+/// A document in memory: plain data, or the richer form that patches need.
+pub(crate) trait Tree: Sized {
+    /// `text` is as it was written; `quoted` covers block scalars too.
+    fn scalar(value: Value, text: &str, quoted: bool) -> Self;
+    fn list(items: Vec<Self>) -> Self;
+    /// The entries are sorted and unique. `flaw` tells of a key that was written twice.
+    fn map(entries: Vec<(String, Self)>, flaw: Option<String>) -> Result<Self, String>;
+
+    fn is_null(&self) -> bool;
+    fn is_map(&self) -> bool;
+    fn field(&self, name: &str) -> Option<&Self>;
+    fn take_field(&mut self, name: &str) -> Option<Self>;
+    fn into_items(self) -> Option<Vec<Self>>;
+    /// Of a scalar other than null; else empty.
+    fn text(&self) -> Cow<'_, str>;
+
+    fn text_at(&self, path: &[&str]) -> Cow<'_, str> {
+        let found = path.iter().try_fold(self, |node, name| node.field(name));
+        found.map(Self::text).unwrap_or_default()
+    }
+}
+
+impl Tree for Value {
+    fn scalar(value: Value, _: &str, _: bool) -> Self {
+        value
+    }
+
+    fn list(items: Vec<Self>) -> Self {
+        Self::Array(items)
+    }
+
+    fn map(entries: Vec<(String, Self)>, flaw: Option<String>) -> Result<Self, String> {
+        flaw.map_or_else(|| Ok(Self::Object(entries.into_iter().collect())), Err)
+    }
+
+    fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    fn is_map(&self) -> bool {
+        self.is_object()
+    }
+
+    fn field(&self, name: &str) -> Option<&Self> {
+        self.get(name)
+    }
+
+    fn take_field(&mut self, name: &str) -> Option<Self> {
+        self.as_object_mut()?.remove(name)
+    }
+
+    fn into_items(self) -> Option<Vec<Self>> {
+        match self {
+            Self::Array(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    fn text(&self) -> Cow<'_, str> {
+        match self {
+            Self::String(text) => text.into(),
+            Self::Bool(_) | Self::Number(_) => self.to_string().into(),
+            Self::Null | Self::Array(_) | Self::Object(_) => Cow::default(),
+        }
+    }
+}
+
+/// Reads the documents of a stream that are not empty.
+///
+/// `reprints` is how often Flux prints the text again before it takes its values: see [`refold`].
+pub(crate) fn documents<T: Tree>(text: &str, reprints: usize) -> Result<Vec<T>, String> {
+    let parsed =
+        yaml::Document::parse_syntax(text.as_bytes()).map_err(|error| match error.position() {
+            Some(position) => at(position, error.problem()),
+            None => error.problem().to_owned(),
+        })?;
+    let mut trees = Vec::with_capacity(parsed.len());
+    for document in &parsed {
+        let tree: T = build(document.root(), reprints, 0)?;
+        if !tree.is_null() {
+            trees.push(tree);
+        }
+    }
+    Ok(trees)
+}
+
+/// Takes the items out of an object whose kind ends in `List`. `None` if it is not such a list.
+pub(crate) fn take_items<T: Tree>(object: &mut T) -> Result<Option<Vec<T>>, String> {
+    if !object.text_at(&["kind"]).ends_with("List") {
+        return Ok(None);
+    }
+    let Some(items) = object.take_field("items") else {
+        return Ok(None);
+    };
+    if items.is_null() {
+        return Ok(Some(Vec::new()));
+    }
+    let mut items = items.into_items().ok_or("a list's `items` is not a list")?;
+    items.retain(|item| !item.is_null());
+    Ok(Some(items))
+}
+
+fn at(position: yaml::Position, problem: &str) -> String {
+    format!(
+        "line {}, column {}: {problem}",
+        position.line, position.column
+    )
+}
+
+fn build<T: Tree>(node: yaml::Node<'_>, reprints: usize, depth: usize) -> Result<T, String> {
+    if depth > MAX_DEPTH {
+        return Err(at(
+            node.position(),
+            &format!("nested more than {MAX_DEPTH} levels deep"),
+        ));
+    }
+    match node.syntax() {
+        Syntax::Alias(target) => build(target, reprints, depth),
+        Syntax::Scalar(text) => scalar(node, text, reprints),
+        Syntax::List(items) => {
+            let items: Result<_, _> = items.map(|item| build(item, reprints, depth + 1)).collect();
+            items.map(T::list)
+        }
+        Syntax::Map(_) => {
+            let mut entries = Vec::new();
+            let flaw = collect_entries(node, &mut entries)?;
+            let mut built = Vec::with_capacity(entries.len());
+            for (key, value) in entries {
+                built.push((key.to_owned(), build(value, reprints, depth + 1)?));
+            }
+            T::map(built, flaw)
+        }
+    }
+}
+
+fn resolve_alias(node: yaml::Node<'_>) -> yaml::Node<'_> {
+    match node.syntax() {
+        Syntax::Alias(target) => target,
+        _ => node,
+    }
+}
+
+/// Adds the entries of a map, and then of those that it merges, unless their keys are taken.
+fn collect_entries<'d>(
+    map: yaml::Node<'d>,
+    entries: &mut Vec<(&'d str, yaml::Node<'d>)>,
+) -> Result<Option<String>, String> {
+    let Syntax::Map(mut items) = map.syntax() else {
+        return Err(at(map.position(), "only maps can be merged with <<"));
+    };
+    let mut own = Vec::new();
+    let mut merged = Vec::new();
+    while let (Some(key), Some(value)) = (items.next(), items.next()) {
+        let Syntax::Scalar(name) = resolve_alias(key).syntax() else {
+            return Err(at(key.position(), "a key must be a scalar"));
+        };
+        if name != "<<" || key.style() != Some(ScalarStyle::Plain) {
+            own.push((name, key, value));
+        } else if let Syntax::List(maps) = resolve_alias(value).syntax() {
+            merged.extend(maps);
+        } else {
+            merged.push(value);
+        }
+    }
+    // Of a repeated key the last comes first, and so is the one that stays.
+    own.reverse();
+    own.sort_by_key(|(name, ..)| *name);
+    let flaw = own
+        .windows(2)
+        .find(|pair| pair[0].0 == pair[1].0)
+        .map(|pair| {
+            let (name, first) = (pair[0].0, pair[1].1.position().line);
+            at(
+                pair[0].1.position(),
+                &format!("mapping key {name:?} already defined at line {first}"),
+            )
+        });
+    entries.extend(own.into_iter().map(|(name, _, value)| (name, value)));
+    for map in merged {
+        collect_entries(resolve_alias(map), entries)?;
+    }
+    entries.sort_by_key(|(name, _)| *name);
+    entries.dedup_by_key(|(name, _)| *name);
+    Ok(flaw)
+}
+
+fn scalar<T: Tree>(node: yaml::Node<'_>, text: &str, reprints: usize) -> Result<T, String> {
+    let quoted = node.style() != Some(ScalarStyle::Plain);
+    let tag = node.tag().filter(|tag| *tag != "!");
+    let value = match tag.map(|tag| tag.trim_start_matches("tag:yaml.org,2002:")) {
+        None if !quoted => plain(text),
+        Some("null" | "bool" | "int" | "float" | "timestamp") => plain(text),
+        Some("binary") => BASE64_STANDARD
+            .decode(text.replace(['\r', '\n'], ""))
+            .map(|bytes| String::from_utf8_lossy(&bytes).into())
+            .map_err(|_| "!!binary value is not base64"),
+        _ if node.style() == Some(ScalarStyle::Folded) => Ok(refold(text, reprints).into()),
+        _ => Ok(text.into()),
+    };
+    let value = value.map_err(|problem| at(node.position(), problem))?;
+    Ok(T::scalar(value, text, quoted))
+}
+
+fn plain(text: &str) -> Result<Value, &'static str> {
+    Ok(match yaml::resolve(text, Dialect::V3) {
+        Plain::Str => text.into(),
+        Plain::Null => Value::Null,
+        Plain::Bool(value) => value.into(),
+        Plain::Int(value) => value.into(),
+        Plain::Uint(value) => value.into(),
+        Plain::Float(value) if value.is_finite() => number(value),
+        Plain::Float(_) => return Err("infinity and NaN have no JSON form"),
+        Plain::Timestamp => yaml::timestamp(text)
+            .unwrap_or_else(|| text.to_owned())
+            .into(),
+    })
+}
+
+/// A float after a trip through JSON, which makes a whole one an integer.
+pub(crate) fn number(value: f64) -> Value {
+    let text = float::json(value);
+    let whole = text.parse::<i64>().map(Value::from);
+    whole
+        .or_else(|_| text.parse::<u64>().map(Value::from))
+        .unwrap_or_else(|_| value.into())
+}
+
+/// A folded scalar's value after Kustomize's YAML library has printed and read it `reprints` times.
+///
+/// Each time, a line that is followed by a more indented one gains a line break. That is a fault,
+/// but pod templates hold such scalars, and a release must not roll its pods for changing controller.
+fn refold(text: &str, reprints: usize) -> String {
+    let is_indented = |line: &str| line.starts_with([' ', '\t']);
+    // Such text is printed in double quotes, which is lossless.
+    let is_special = |c: char| c > '\u{ffff}' || (c.is_control() && !matches!(c, '\n' | '\t'));
+    if text.contains(" \n") || text.ends_with(' ') || text.contains(is_special) {
+        return text.to_owned();
+    }
+    if is_indented(text.trim_start_matches('\n')) {
+        return text.to_owned();
+    }
+    let mut refolded = String::with_capacity(text.len());
+    let mut rest = text;
+    while let Some((line, after)) = rest.split_once('\n') {
+        refolded.push_str(line);
+        let next = after.trim_start_matches('\n');
+        let keeps_final_breaks = next.is_empty() && !after.is_empty();
+        let gains =
+            !line.is_empty() && !is_indented(line) && (is_indented(next) || keeps_final_breaks);
+        refolded.extend(std::iter::repeat_n('\n', 1 + usize::from(gains) * reprints));
+        rest = after;
+    }
+    refolded + rest
+}
