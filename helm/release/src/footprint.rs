@@ -55,12 +55,15 @@ impl Session {
         let bodies = self.stored_bodies(stored.clone()).await?;
         let release = &stored.release;
         let discovery = self.discovery().await?;
+        let complete = match release.info.status {
+            Status::Deployed | Status::Superseded => true,
+            // An uninstall hides what the record was: a failed attempt, if another is deployed.
+            Status::Uninstalling => history::last_deployed(&self.history()).is_none(),
+            _ => false,
+        };
         Ok(Some(Layer {
             version,
-            complete: matches!(
-                release.info.status,
-                Status::Deployed | Status::Superseded | Status::Uninstalling
-            ),
+            complete,
             objects: manifest::resolve_stored(bodies, self.api(), &discovery, &release.namespace)
                 .await?,
         }))
