@@ -223,9 +223,11 @@ impl Ledger {
         let Some(target) = self.status.history.get(version).cloned() else {
             return End::Backoff;
         };
+        let inventory = self.status.inventory.clone();
         let stored = self
             .add_revision(result, "rollback", "rollback", "")
             .is_some();
+        self.keep_crds(inventory);
         let start = format!("Helm rollback to previous release {}", target.describe());
         let about = Wanted {
             chart: (&target).into(),

@@ -109,6 +109,21 @@ impl Ledger {
         Some(made)
     }
 
+    /// Keeps the CRDs of an earlier inventory. A rollback has no chart to list them from.
+    pub(super) fn keep_crds(&mut self, earlier: Option<Inventory>) {
+        let Some(Inventory { entries }) = &mut self.status.inventory else {
+            return;
+        };
+        for entry in earlier.into_iter().flat_map(|inventory| inventory.entries) {
+            let is_crd = entry
+                .object()
+                .is_some_and(|object| object.kind == "CustomResourceDefinition");
+            if is_crd && !entries.contains(&entry) {
+                entries.push(entry);
+            }
+        }
+    }
+
     /// Takes new snapshots of the revisions that are already in the history.
     pub(super) fn refresh_snapshots(&mut self, written: &[Record], action: Option<&str>) {
         for record in written {

@@ -2,7 +2,7 @@
 
 use pinnace_api::conditions::{READY, Truth};
 use pinnace_decision::{End, Ledger, State, Step, classify, left_behind};
-use pinnace_proto::{Failure, FailureKind, JobResult, Record};
+use pinnace_proto::{Failure, FailureKind, Inventory, JobResult, Record};
 use serde_json::{Value, json};
 
 use crate::world::{inputs, ledger, record, snapshot};
@@ -170,4 +170,30 @@ fn objects_in_a_deleted_namespace_are_not_left_behind() {
         ["Deployment/other/web", "ClusterRole/web:view"]
     );
     assert_eq!(left_behind(&ledger.status, None)[0], "Service/apps/web");
+}
+
+#[test]
+fn a_rollback_keeps_the_charts_crds_in_the_inventory() {
+    let ids = [
+        "apps_new__Service",
+        "_webs.example.com_apiextensions.k8s.io_CustomResourceDefinition",
+    ];
+    let mut ledger = ledger(&json!({"status": {
+        "history": [snapshot(2, "failed", &Value::Null), snapshot(1, "deployed", &Value::Null)],
+        "inventory": {"entries": ids.map(|id| json!({"id": id, "v": "v1"}))},
+    }}));
+    let written = vec![record(3, "deployed")];
+    let result = JobResult {
+        written,
+        inventory: Some(Inventory::default()),
+        ..Default::default()
+    };
+    assert_eq!(
+        ledger.enter(Step::Rollback(1), &inputs().wanted, &result),
+        Err(End::Backoff)
+    );
+    assert_eq!(
+        left_behind(&ledger.status, None),
+        ["CustomResourceDefinition/webs.example.com"]
+    );
 }
