@@ -18,6 +18,10 @@ trustedNamespaces: null
 # of Pinnace's own namespace.
 artifactHosts: []
 
+# Lets the manager list and watch every kind, so that it notices drift at once. Without that right,
+# a release with drift detection is compared at each interval, which takes a runner.
+driftWatch: true
+
 # helm-controller's feature gates.
 featureGates:
   ExternalArtifact: true

@@ -124,6 +124,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, delete]
+  # Notice drift as it happens. A release may own any kind; only metadata is requested.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [list, watch]
 ---
 # Source: pinnace/templates/manager-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

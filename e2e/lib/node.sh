@@ -142,6 +142,8 @@ maxPods: 250
 imageGCHighThresholdPercent: 100
 evictionHard: {nodefs.available: 1Mi, imagefs.available: 1Mi}
 resolvConf: ""
+# Nothing answers here, so look-ups fail at once. With no address, every pod gets a warning event.
+clusterDNS: [$gateway]
 authentication: {x509: {clientCAFile: "$dir/pki/ca.crt"}, anonymous: {enabled: false}}
 YAML
 }

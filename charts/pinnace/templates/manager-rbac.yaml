@@ -62,6 +62,12 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, delete]
+  {{- if .Values.driftWatch }}
+  # Notice drift as it happens. A release may own any kind; only metadata is requested.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [list, watch]
+  {{- end }}
 ---
 {{ include "pinnace.binding" (dict "root" . "name" $clusterRole "roleKind" "ClusterRole" "role" $clusterRole "account" $name) }}
 ---
