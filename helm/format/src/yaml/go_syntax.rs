@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
+use unicode_general_category::get_general_category;
+
 use super::document::{Items, Node, Syntax};
 use super::meaning::{Scalar, assignments, keep_last_by_key};
 use crate::float;
@@ -69,11 +71,18 @@ fn write_quoted(out: &mut Formatter<'_>, text: &str) -> fmt::Result {
             '"' | '\\' => write!(out, "\\{character}")?,
             '\x07'..='\r' => write!(out, "\\{}", char::from(b"abtnvfr"[code as usize - 7]))?,
             ..' ' | '\x7f' => write!(out, "\\x{code:02x}")?,
-            '\u{80}'..='\u{a0}' | '\u{2028}' | '\u{2029}' | '\u{feff}' => {
-                write!(out, "\\u{code:04x}")?;
-            }
-            _ => out.write_char(character)?,
+            _ if is_printable(character) => out.write_char(character)?,
+            ..='\u{ffff}' => write!(out, "\\u{code:04x}")?,
+            _ => write!(out, "\\U{code:08x}")?,
         }
     }
     out.write_char('"')
+}
+
+/// Go prints all but the "other" and "separator" categories as they are.
+fn is_printable(character: char) -> bool {
+    character == ' '
+        || !get_general_category(character)
+            .abbreviation()
+            .starts_with(['C', 'Z'])
 }

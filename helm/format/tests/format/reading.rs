@@ -104,6 +104,7 @@ fn faults_are_worded_as_go_words_them() {
         "a: 'open\n",
         "a: {{ .Values.x }}",
         "a: {{ b: [1, 2.5, true, ~, \"\\t\"] }}",
+        "? [\"é 😀\\_\\u200b\\U00015573\"]",
         "~: a",
         "18446744073709551615: [a]",
         "a: *nowhere",
