@@ -4,6 +4,7 @@ pub(crate) mod managers;
 pub(crate) mod ownership;
 pub(crate) mod preflight;
 pub(crate) mod remove;
+pub(crate) mod unchanged;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
@@ -131,9 +132,22 @@ impl<'a> Applier<'a> {
     }
 
     pub async fn apply(&self, object: &Object) -> Result<Applied> {
-        let live = self.write(object, false).await?;
+        let live = match self.unchanged(object).await {
+            Some(live) => live,
+            None => self.write(object, false).await?,
+        };
         let address = object.address.sibling(text(&live["metadata"]["name"]));
         Ok(Applied { address, live })
+    }
+
+    /// The live object, if it is a CRD that needs no write.
+    async fn unchanged(&self, Object { address, body }: &Object) -> Option<Value> {
+        let writes_whole = matches!(self.method, Method::ServerSide | Method::Replace);
+        if !(writes_whole && address.resource.is_crd() && address.is_named()) {
+            return None;
+        }
+        let live = self.session.api().fetch(Call::get(address)).await.ok()?;
+        unchanged::is_unchanged_crd(body, &live).then_some(live)
     }
 
     /// The object as the server would store it.

@@ -3,12 +3,11 @@
 mod api;
 mod discovery;
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use pinnace_chart::KubeVersion;
-use pinnace_record::Digest;
+
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -31,7 +30,7 @@ pub struct Cluster(Arc<Shared>);
 struct Shared {
     api: Api,
     catalogue: tokio::sync::Mutex<Catalogue>,
-    memory: Mutex<Memory>,
+    recent_records: Mutex<Vec<Arc<Stored>>>,
 }
 
 #[derive(Default)]
@@ -43,15 +42,6 @@ struct Catalogue {
     core_read: Option<Instant>,
 }
 
-/// Work that need not be done again while the cluster shows that nothing has changed.
-#[derive(Default)]
-pub(crate) struct Memory {
-    /// The decoded records of the release last worked on.
-    pub records: Vec<Arc<Stored>>,
-    /// By name, a digest of each CRD as last written and of the state in which that left it.
-    pub crds: HashMap<String, Digest>,
-}
-
 impl Cluster {
     /// Prepares a client; nothing is sent yet. `field_manager` owns the fields that it writes.
     pub fn new(config: kube::Config, field_manager: &str) -> Result<Self> {
@@ -59,7 +49,7 @@ impl Cluster {
         Ok(Self(Arc::new(Shared {
             api,
             catalogue: tokio::sync::Mutex::default(),
-            memory: Mutex::default(),
+            recent_records: Mutex::default(),
         })))
     }
 
@@ -67,8 +57,9 @@ impl Cluster {
         &self.0.api
     }
 
-    pub(crate) fn memory(&self) -> MutexGuard<'_, Memory> {
-        lock(&self.0.memory)
+    /// The decoded records of the release last worked on.
+    pub(crate) fn recent_records(&self) -> MutexGuard<'_, Vec<Arc<Stored>>> {
+        lock(&self.0.recent_records)
     }
 
     /// What the cluster serves now. Costs one empty answer while nothing changes.

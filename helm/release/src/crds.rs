@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 use pinnace_chart::Resolved;
-use pinnace_record::{Algorithm, Digest};
-use serde_json::Value;
+
 use tokio::time::{Instant, sleep};
 
 use crate::apply::{Applied, Applier, Method, batches};
@@ -128,44 +127,16 @@ fn read(
     manifest::resolve(bodies, discovery, "")
 }
 
-/// Returns the CRD unless it needed no write.
-///
-/// Applying a large CRD costs the server more than the rest of an upgrade, even to change nothing.
-/// So one that is exactly as the same write left it is not written again.
+/// Returns the CRD unless the policy leaves an existing one alone.
 async fn write<'a>(applier: &Applier<'_>, crd: &'a Object) -> Result<Option<&'a Object>> {
-    let (session, name) = (applier.session, &crd.address.name);
-    let remembered = session.cluster.memory().crds.get(name).cloned();
-    if remembered.is_some()
-        && let Ok(live) = session
-            .api()
-            .fetch(Call::get(&crd.address).metadata_only())
-            .await
-        && fingerprint(crd, applier.method, &live) == remembered
-    {
-        return Ok(None);
-    }
     match applier.apply(crd).await {
-        Ok(written) => {
-            let digest = fingerprint(crd, applier.method, &written.live);
-            session
-                .cluster
-                .memory()
-                .crds
-                .extend(digest.map(|digest| (name.clone(), digest)));
-            Ok(Some(crd))
-        }
+        Ok(_) => Ok(Some(crd)),
         Err(error) if error.api().is_some_and(ApiError::already_exists) => Ok(None),
-        Err(error) => {
-            Err(error.during(format!("failed to create CustomResourceDefinition {name}")))
-        }
+        Err(error) => Err(error.during(format!(
+            "failed to create CustomResourceDefinition {}",
+            crd.address.name
+        ))),
     }
-}
-
-fn fingerprint(crd: &Object, method: Method, live: &Value) -> Option<Digest> {
-    let state =
-        ["uid", "generation", "labels", "annotations"].map(|field| &live["metadata"][field]);
-    let bytes = serde_json::to_vec(&(&crd.body, method == Method::Replace, state)).ok()?;
-    Some(Digest::of(Algorithm::Sha256, &bytes))
 }
 
 /// Discovery lists a kind once its CRD is established, and is far smaller than a watch on the CRD.

@@ -11,6 +11,7 @@ use pinnace_patch::{Matcher, Selector};
 use serde_json::Value;
 
 use crate::apply::preflight::is_malformed;
+use crate::apply::unchanged::is_unchanged_crd;
 use crate::apply::{Applier, CONFLICT_ATTEMPTS, Method, batches, client_side_patch, managers};
 use crate::cluster::{Call, PatchType};
 use crate::error::{During, Error, Result};
@@ -212,7 +213,8 @@ impl Check<'_> {
             else {
                 return Ok(Some(Finding::Missing));
             };
-            if self.is_exempt(&live) {
+            if self.is_exempt(&live) || (address.resource.is_crd() && is_unchanged_crd(body, &live))
+            {
                 return Ok(None);
             }
             if managers::any(&live, &overridden) {

@@ -72,7 +72,7 @@ pub enum ErrorKind {
     NotFound,
     /// Another writer holds or changed the record.
     Conflict,
-    /// The action was cut short through no fault of the release.
+    /// The action was cut short, by its caller or an outage, through no fault of the release.
     Stopped(Stop),
 }
 
@@ -91,6 +91,7 @@ impl Error {
             Self::Conflict(_) => ErrorKind::Conflict,
             Self::Stopped(stop) => ErrorKind::Stopped(*stop),
             Self::Deadline => ErrorKind::Stopped(Stop::Interrupted),
+            Self::Api(error) if error.is_outage() => ErrorKind::Stopped(Stop::Interrupted),
             Self::Api(_) | Self::Render(_) | Self::Encode(_) | Self::Invalid(_) | Self::Wait(_) => {
                 ErrorKind::Action
             }

@@ -17,7 +17,7 @@ pub trait Observer: Send + Sync {
 pub struct Progress {
     /// The step.
     pub phase: Phase,
-    /// One line for people.
+    /// One line for people. A wait adds a line starting with `- ` for each other pending object.
     pub message: String,
     /// Objects finished in this phase.
     pub done: usize,

@@ -143,23 +143,25 @@ impl<'s> Revision<'s> {
             labels.insert(DEADLINE_LABEL.to_owned(), deadline.to_string());
             stop_at = Some(after(lease));
         }
-        let started = Instant::now();
         let attempts = async {
+            let mut outage: Option<Instant> = None;
             loop {
-                match self
+                let result = self
                     .session
                     .storage
                     .put(encoded, &labels, self.stored.as_deref())
-                    .await
-                {
-                    Err(error)
-                        if error.api().is_some_and(ApiError::is_transient)
-                            && started.elapsed() < PATIENCE =>
-                    {
-                        sleep(Duration::from_millis(500)).await;
-                    }
-                    result => return result,
+                    .await;
+                // A server that has just restarted forbids everything until it has read its roles.
+                let passing = |answer: &ApiError| {
+                    answer.is_transient() || (outage.is_some() && answer.is_forbidden())
+                };
+                let again = result
+                    .as_ref()
+                    .is_err_and(|error| error.api().is_some_and(passing));
+                if !again || outage.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+                    return result;
                 }
+                sleep(Duration::from_millis(500)).await;
             }
         };
         let abandoned = async {

@@ -95,20 +95,66 @@ impl Storage {
             name: name.to_owned(),
             state: Mutex::default(),
         };
-        storage.list().await?;
+        let newest = storage
+            .list_from(Call::get(&storage.secrets).query("resourceVersion", "0"))
+            .await?;
+        if !storage.is_newest(newest).await? {
+            storage.list().await?;
+        }
         Ok(storage)
+    }
+
+    /// Whether a listed revision, with its `resourceVersion`, is still the release's last write.
+    ///
+    /// A consistent list makes the server read every Secret of the namespace from etcd, or wait for
+    /// its cache. So the list comes from that cache, and two consistent reads show whether it lags.
+    async fn is_newest(&self, listed: Option<(u64, String)>) -> Result<bool> {
+        let (version, listed) =
+            listed.map_or((0, None), |(version, listed)| (version, Some(listed)));
+        let is_loaded = lock(&self.state).loaded.contains_key(&version);
+        let current = async {
+            if is_loaded {
+                return self.resource_version(version).await;
+            }
+            match self.get(version).await {
+                Err(error) if error.is_corrupt() => Ok(None),
+                stored => Ok(stored?.map(|stored| stored.resource_version.clone())),
+            }
+        };
+        let (current, next) =
+            tokio::try_join!(current, self.resource_version(version.saturating_add(1)))?;
+        Ok(current == listed && next.is_none())
+    }
+
+    async fn resource_version(&self, version: u64) -> Result<Option<String>> {
+        let address = self.address(version);
+        let secret = self
+            .cluster
+            .api()
+            .find::<Secret>(Call::get(&address).metadata_only())
+            .await;
+        let secret = secret
+            .during(|| format!("get: failed to get {:?}", address.name))
+            .map_err(Error::access)?;
+        Ok(secret.map(|secret| secret.metadata.resource_version))
     }
 
     /// Learns which revisions exist, and keeps the decoded ones that have not changed.
     pub async fn list(&self) -> Result<()> {
-        let call = Call::get(&self.secrets).query("labelSelector", &secret_selector(&self.name));
+        self.list_from(Call::get(&self.secrets)).await.map(drop)
+    }
+
+    /// Returns the newest revision and its `resourceVersion`.
+    async fn list_from(&self, call: Call) -> Result<Option<(u64, String)>> {
+        let call = call.query("labelSelector", &secret_selector(&self.name));
         let list: SecretList = (self.cluster.api().fetch(call.metadata_list()).await)
             .during(|| "query: failed to query with labels")
             .map_err(Error::access)?;
-        let mut known = std::mem::take(&mut self.cluster.memory().records);
+        let mut known = std::mem::take(&mut *self.cluster.recent_records());
         let mut state = lock(&self.state);
         known.extend(std::mem::take(&mut state.loaded).into_values());
         state.statuses.clear();
+        let mut newest = None;
         for Secret { metadata, .. } in list.items.unwrap_or_default() {
             let parsed = parse_secret_name(&metadata.name).filter(|(name, _)| *name == self.name);
             let Some((_, version)) = parsed else { continue };
@@ -121,8 +167,9 @@ impl Storage {
             state
                 .loaded
                 .extend(same.map(|stored| (version, stored.clone())));
+            newest = newest.max(Some((version, metadata.resource_version)));
         }
-        Ok(())
+        Ok(newest)
     }
 
     /// Every revision, oldest first.
@@ -268,7 +315,7 @@ impl Storage {
 impl Drop for Storage {
     fn drop(&mut self) {
         let loaded = std::mem::take(&mut lock(&self.state).loaded);
-        self.cluster.memory().records = loaded.into_values().rev().take(3).collect();
+        *self.cluster.recent_records() = loaded.into_values().rev().take(3).collect();
     }
 }
 

@@ -38,6 +38,8 @@ const LOOK_EVERY: Duration = Duration::from_secs(5);
 const LOOK_TIMEOUT: Duration = Duration::from_secs(4);
 /// How many objects a message explains.
 const EXPLAINED: usize = 8;
+/// How many more a progress report lists, a line each.
+const LISTED: usize = 20;
 
 struct Tracked {
     address: Address,
@@ -134,7 +136,13 @@ impl Session {
         } else {
             String::new()
         };
-        let message = format!("waiting for {}{others}: {}", first.address, first.explain());
+        let mut message = format!("waiting for {}{others}: {}", first.address, first.explain());
+        for object in pending()
+            .filter(|object| object.address != first.address)
+            .take(LISTED)
+        {
+            message.extend(["\n- ", &object.address.to_string(), ": ", &object.explain()]);
+        }
         self.report(phase, message, total - count, total);
     }
 }

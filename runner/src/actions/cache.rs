@@ -101,3 +101,33 @@ async fn remote_config(remote: &Remote) -> Result<kube::Config, String> {
     }
     Ok(config)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_chart_that_cannot_be_had_is_the_charts_fault_and_is_not_kept() {
+        let charts = Charts::default();
+        for answer in [
+            Err("digest mismatch".to_owned()),
+            Ok(b"no archive".to_vec()),
+        ] {
+            let fetch = move |_| Box::pin(std::future::ready(answer.clone())) as _;
+            let failure = charts.get("sha256:00", &fetch).await.err().unwrap();
+            assert_eq!(failure.kind(), FailureKind::Chart);
+            assert!(charts.0.lock().await.is_empty());
+        }
+    }
+
+    #[tokio::test]
+    async fn a_broken_kubeconfig_is_not_quoted() {
+        let remote = Remote {
+            kubeconfig: "users: [{user: {token: hunter2".to_owned(),
+            impersonate: String::new(),
+        };
+        let failure = Clusters::new(None).get(Some(&remote)).await.err().unwrap();
+        assert_eq!(failure.kind(), FailureKind::Access);
+        assert!(!failure.message.contains("hunter2"), "{}", failure.message);
+    }
+}

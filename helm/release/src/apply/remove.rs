@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{Applied, name_batch};
 use crate::cluster::Call;
 use crate::error::{During, Error, Result};
+use crate::fields::items;
 use crate::object::Address;
 use crate::observer::Phase;
 use crate::options::Propagation;
@@ -67,10 +68,17 @@ impl Session {
                 resource.kind
             )
         })?;
-        let lingering = answer.filter(|live| live["metadata"]["deletionTimestamp"].is_string());
+        let lingering = answer.filter(|live| is_held(&live["metadata"]));
         Ok(lingering.map(|live| Applied {
             address: address.clone(),
             live,
         }))
     }
+}
+
+/// A pod that has finished is marked for deletion and deleted in the same request.
+fn is_held(metadata: &Value) -> bool {
+    metadata["deletionTimestamp"].is_string()
+        && (metadata["deletionGracePeriodSeconds"] != 0
+            || !items(&metadata["finalizers"]).is_empty())
 }

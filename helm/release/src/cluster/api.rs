@@ -15,6 +15,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
 use crate::fields::text;
 use crate::object::Address;
@@ -24,6 +25,8 @@ const IN_FLIGHT: usize = 12;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
 const RETRIES: u32 = 5;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
+/// Keeps retries from multiplying a connection timeout.
+const RETRY_WINDOW: Duration = Duration::from_secs(10);
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 const JSON: &str = "application/json";
@@ -96,7 +99,13 @@ impl ApiError {
 
     /// Whether the same request may succeed later. It may also have taken effect already.
     pub(crate) fn is_transient(&self) -> bool {
-        matches!(self.code, 0 | 429 | 502..=504)
+        self.is_outage() || matches!(self.code, 502..=504)
+    }
+
+    /// Whether the control plane failed, rather than the request.
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self.code, 0 | 429)
+            || (self.code >= 500 && self.message.starts_with("etcdserver: "))
     }
 
     /// Whether the server turned the request away untouched, only because it was busy.
@@ -351,7 +360,7 @@ impl Api {
         if matches!(call.method, Method::POST | Method::PUT | Method::PATCH) {
             call = call.query("fieldManager", &self.field_manager);
         }
-        let mut attempt = 0;
+        let (started, mut attempt) = (Instant::now(), 0);
         loop {
             let (error, asked) = match self.exchange(&call).await {
                 Ok(reply)
@@ -365,7 +374,10 @@ impl Api {
                 ),
                 Err(error) => (error, None),
             };
-            let again = error.is_busy() || (error.is_transient() && call.is_repeatable());
+            let again = error.is_busy()
+                || (error.is_transient()
+                    && call.is_repeatable()
+                    && started.elapsed() < RETRY_WINDOW);
             if !again || attempt == RETRIES {
                 return Err(error);
             }

@@ -1,6 +1,7 @@
 //! What a wait is for, and whether an object has got there.
 
 use serde_json::Value;
+use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::{kstatus, legacy};
 use crate::fields::{condition, explanation, items, text};
@@ -97,7 +98,8 @@ impl Goal<'_> {
             return Verdict::current();
         }
         if let Some(Readiness::Status(checks)) = self.readiness()
-            && let Some(judged) = checks.judge(live)
+            && checks.covers(kind.0, kind.1)
+            && let Some(judged) = off_the_runtime(|| checks.judge(live))
         {
             return match judged {
                 Ok(pinnace_expr::Verdict::Current) => Verdict::current(),
@@ -147,6 +149,17 @@ impl Goal<'_> {
             return false;
         };
         runs_pods_directly(resource) && !checks.covers(&resource.group, &resource.kind)
+    }
+}
+
+/// A user's expression may take seconds, which must not hold up the runtime's other tasks.
+fn off_the_runtime<T>(work: impl FnOnce() -> T) -> T {
+    if Handle::try_current()
+        .is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread)
+    {
+        tokio::task::block_in_place(work)
+    } else {
+        work()
     }
 }
 

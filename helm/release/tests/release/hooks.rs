@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::rig::{Rig, annotated, config_map, deployment, fails, pod_hook};
 
 fn end(rig: &Rig, pod: &str, phase: &str) {
-    rig.hear(&format!("waiting for Pod/{}/{pod}", rig.namespace));
+    rig.hear(&format!("waiting for Pod/{}/{pod}: pending", rig.namespace));
     rig.api(kind::POD)
         .patch_status(pod, &json!({"status": {"phase": phase}}));
 }

@@ -28,9 +28,9 @@ fn a_wait_ends_when_all_are_ready_with_or_without_the_right_to_watch() {
         let result = rig.during(
             || rig.install(&(deployment("a", "") + &deployment("b", ""))),
             || {
-                rig.hear("/a and 1 more: 0 of 1 replicas created");
+                rig.hear("/a and 1 more: 0 of 1 replicas created\n- Deployment/");
                 roll_out(&rig, "a");
-                rig.hear("/b: 0 of 1 replicas created");
+                rig.hear(&format!("waiting for Deployment/{}/b: ", rig.namespace));
                 roll_out(&rig, "b");
             },
         );
