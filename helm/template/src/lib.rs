@@ -19,6 +19,7 @@ mod value;
 
 pub use error::{Error, Frame};
 pub use functions::function_names;
+pub use go::regex::translate_regex;
 pub use host::{Host, Offline};
 pub use limits::Limits;
 pub use render::Renderer;

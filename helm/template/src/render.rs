@@ -10,14 +10,12 @@ use memchr::memmem;
 
 use self::failure::{Failure, Run};
 use crate::functions::Context;
-use crate::go::print;
+use crate::go::print::{self, NO_VALUE};
 use crate::limits::with_stack;
 use crate::set::Definition;
 use crate::syntax::{Control, Node, Pipeline, Span, Template, Tree, Variable};
 use crate::value::{ListKind, Str, Value};
 use crate::{Error, Host, Limits, TemplateSet};
-
-const NO_VALUE: &[u8] = b"<no value>";
 
 /// One render of a chart. Its files share one budget, and see each other's changes to maps.
 ///

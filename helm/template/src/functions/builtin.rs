@@ -40,13 +40,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     variadic("printf", &[Text], Whole, format),
     variadic("html", &[], Whole, |_, args| {
-        Ok(escape_html(&print::join(args, print::write_as_action)).into())
+        Ok(escape_html(&as_actions(args)).into())
     }),
     variadic("js", &[], Whole, |_, args| {
-        Ok(escape_js(&print::join(args, print::write_as_action)).into())
+        Ok(escape_js(&as_actions(args)).into())
     }),
     variadic("urlquery", &[], Whole, |_, args| {
-        Ok(url::escape_query(&print::join(args, print::write_as_action)).into())
+        Ok(url::escape_query(&as_actions(args)).into())
     }),
     variadic("default", &[Any], Any, |_, args| {
         Ok(args
@@ -96,6 +96,21 @@ fn format(context: &mut Context<'_>, args: &[Value]) -> Outcome {
     );
     context.budget.allow_text(text.len())?;
     Ok(text.into())
+}
+
+/// What the escaping functions escape: each argument as `{{ }}` prints it, spaced as by `print`.
+fn as_actions(args: &[Value]) -> Vec<u8> {
+    let named = |value: &Value| {
+        if matches!(value, Value::Nil) {
+            print::NO_VALUE.into()
+        } else {
+            value.clone()
+        }
+    };
+    print::join(
+        &args.iter().map(named).collect::<Vec<_>>(),
+        print::write_as_action,
+    )
 }
 
 fn length(value: &Value) -> Outcome {

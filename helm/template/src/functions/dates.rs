@@ -5,7 +5,7 @@ use pinnace_format::duration;
 use super::{Function, Outcome, function};
 use crate::go::number;
 use crate::go::time::{NANOS_PER_SECOND, TIME, Time, Zone, round_duration};
-use crate::value::Param::{Any, String as Text};
+use crate::value::Param::{Any, String as Text, Whole};
 use crate::value::Value;
 
 const HTML_DATE: &[u8] = b"2006-01-02";
@@ -47,7 +47,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         let then = to_time(&args[0]);
         Ok(duration::format(round_duration(Time::now().since(&then), NANOS_PER_SECOND)).into())
     }),
-    function("duration", &[Any], |_, args| {
+    function("duration", &[Whole], |_, args| {
         let seconds = match &args[0] {
             Value::String(text) => number::parse_or_clamp(&text.to_str_lossy()),
             Value::Int64(seconds) => *seconds,
@@ -55,7 +55,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         };
         Ok(duration::format(seconds.wrapping_mul(NANOS_PER_SECOND)).into())
     }),
-    function("durationRound", &[Any], |_, args| {
+    function("durationRound", &[Whole], |_, args| {
         Ok(largest_unit(&args[0]).into())
     }),
 ];

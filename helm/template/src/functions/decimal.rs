@@ -4,26 +4,26 @@ use num_bigint::{BigInt, Sign};
 
 use super::numbers::to_float;
 use super::{Context, Function, Outcome, function, variadic};
-use crate::value::Param::Any;
+use crate::value::Param::Whole;
 use crate::value::Value;
 
 /// A quotient is rounded to this many places.
 const QUOTIENT_PLACES: i64 = 16;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("add1f", &[Any], |context, args| {
+    function("add1f", &[Whole], |context, args| {
         fold(context, &[args[0].clone(), Value::Int(1)], Decimal::add)
     }),
-    variadic("addf", &[], Any, |context, args| {
+    variadic("addf", &[], Whole, |context, args| {
         fold(context, args, Decimal::add)
     }),
-    variadic("subf", &[Any], Any, |context, args| {
+    variadic("subf", &[Whole], Whole, |context, args| {
         fold(context, args, Decimal::subtract)
     }),
-    variadic("mulf", &[Any], Any, |context, args| {
+    variadic("mulf", &[Whole], Whole, |context, args| {
         fold(context, args, Decimal::multiply)
     }),
-    variadic("divf", &[Any], Any, |context, args| {
+    variadic("divf", &[Whole], Whole, |context, args| {
         fold(context, args, Decimal::divide)
     }),
 ];

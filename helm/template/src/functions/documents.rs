@@ -20,6 +20,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     function("mustToYaml", &[Any], |context, args| {
         write(context, &args[0], yaml::to_string)?
+            .map_err(|cause| format!("error marshaling into JSON: {cause}"))
     }),
     function("toYamlPretty", &[Whole], |_, args| {
         written(yaml::to_string_pretty(&args[0])).map(or_nothing)

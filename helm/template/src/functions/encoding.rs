@@ -1,5 +1,7 @@
 //! Base64, base32 and checksums. Sprig's decoders return their error as if it were the result.
 
+use std::borrow::Cow;
+
 use base64::Engine as _;
 use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
 use sha1::{Digest as _, Sha1};
@@ -46,7 +48,10 @@ fn is_line_break(byte: u8) -> bool {
     byte == b'\n' || byte == b'\r'
 }
 
-fn without_line_breaks(text: &[u8]) -> Vec<u8> {
+fn without_line_breaks(text: &[u8]) -> Cow<'_, [u8]> {
+    if memchr::memchr2(b'\n', b'\r', text).is_none() {
+        return text.into();
+    }
     text.iter()
         .copied()
         .filter(|&byte| !is_line_break(byte))

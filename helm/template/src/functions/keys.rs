@@ -1,7 +1,14 @@
 //! Private keys: making them, reading and writing them in the forms that Go uses, and signing.
 
+use std::num::NonZeroU32;
+use std::sync::OnceLock;
+use std::thread;
+
 use aws_lc_rs::encoding::AsDer as _;
 use aws_lc_rs::signature::{self, EcdsaKeyPair, Ed25519KeyPair, KeyPair as _};
+use crypto_primes::hazmat::{SetBits, SmallFactorsSieveFactory};
+use crypto_primes::{Flavor, is_prime, sieve_and_find};
+use rsa::BoxedUint;
 use rsa::pkcs1::{DecodeRsaPrivateKey as _, EncodeRsaPrivateKey as _};
 use rsa::pkcs8::{DecodePrivateKey as _, EncodePublicKey as _};
 use sha2::{Digest as _, Sha256};
@@ -12,6 +19,8 @@ use crate::value::Param::String as Text;
 use crate::value::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[function("genPrivateKey", &[Text], generate)];
+
+const RSA_EXPONENT: NonZeroU32 = NonZeroU32::new(65_537).unwrap();
 
 /// Each curve, with the last number of the identifier of the signature that Go makes with it.
 static CURVES: [(&signature::EcdsaSigningAlgorithm, u64); 3] = [
@@ -55,6 +64,38 @@ fn describe(error: impl ToString) -> String {
     error.to_string()
 }
 
+/// Finding primes takes nearly all the time of a render that makes a key, so two threads search, and
+/// the first two finds count. Their top two bits are set, so that their product has twice as many.
+fn two_primes(bits: u32) -> Outcome<[BoxedUint; 2]> {
+    let found = [OnceLock::new(), OnceLock::new()];
+    let is_done = || found[1].get().is_some();
+    let suits_exponent = |prime: &BoxedUint| prime.rem_limb(RSA_EXPONENT.into()).0 != 1;
+    let search = || -> Outcome<()> {
+        while !is_done() {
+            let sieves = SmallFactorsSieveFactory::new(Flavor::Any, bits, SetBits::TwoMsb)
+                .map_err(describe)?;
+            let ends_search =
+                |_: &mut _, candidate: &BoxedUint| is_done() || is_prime(Flavor::Any, candidate);
+            let candidate =
+                sieve_and_find(&mut rand::rng(), sieves, ends_search).map_err(describe)?;
+            // A search that was cut short gives no prime, but by then both places are taken.
+            if let Some(prime) = candidate.filter(suits_exponent) {
+                let _ = found[0].set(prime).or_else(|prime| found[1].set(prime));
+            }
+        }
+        Ok(())
+    };
+    thread::scope(|scope| {
+        // If no thread can be had, this one finds both.
+        let _ = thread::Builder::new().spawn_scoped(scope, search);
+        search()
+    })?;
+    let [Some(p), Some(q)] = found.map(OnceLock::into_inner) else {
+        return Err("no primes were found".to_owned());
+    };
+    Ok([p, q])
+}
+
 pub(super) fn to_pem(label: &str, der: &[u8]) -> String {
     pem::encode_config(
         &pem::Pem::new(label, der),
@@ -63,10 +104,10 @@ pub(super) fn to_pem(label: &str, der: &[u8]) -> String {
 }
 
 impl Key {
-    pub fn generate_rsa(bits: usize) -> Outcome<Self> {
-        rsa::PrivateKey::new(&mut rand::rng(), bits)
-            .map(|key| Self::Rsa(key.into()))
-            .map_err(describe)
+    pub fn generate_rsa(bits: u32) -> Outcome<Self> {
+        let [p, q] = two_primes(bits / 2)?;
+        let key = rsa::PrivateKey::from_p_q(p, q, RSA_EXPONENT.get().into()).map_err(describe)?;
+        Ok(Self::Rsa(key.into()))
     }
 
     fn generate_dsa() -> Outcome<Self> {

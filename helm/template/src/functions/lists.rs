@@ -72,7 +72,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
             contains(context, &items(list, "Cannot find has on type")?, &args[0]).map(Value::from)
         }
     }),
-    variadic("slice mustSlice", &[Any], Any, |_, args| {
+    variadic("slice mustSlice", &[Any], Whole, |_, args| {
         slice(&args[0], &args[1..])
     }),
     variadic("concat", &[], Any, concatenate),

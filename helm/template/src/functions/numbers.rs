@@ -2,17 +2,17 @@
 
 use super::{Context, Function, Outcome, function, strings, variadic};
 use crate::go::{number, print};
-use crate::value::Param::{Any, Float, Int, String as Text, Whole};
+use crate::value::Param::{Float, Int, String as Text, Whole};
 use crate::value::{List, ListKind, Value};
 
 const DIVISION_BY_ZERO: &str = "runtime error: integer divide by zero";
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("int", &[Any], |_, args| Ok(Value::Int(to_int(&args[0])))),
-    function("int64", &[Any], |_, args| {
+    function("int", &[Whole], |_, args| Ok(Value::Int(to_int(&args[0])))),
+    function("int64", &[Whole], |_, args| {
         Ok(Value::Int64(to_int(&args[0])))
     }),
-    function("float64", &[Any], |_, args| Ok(to_float(&args[0]).into())),
+    function("float64", &[Whole], |_, args| Ok(to_float(&args[0]).into())),
     function("atoi", &[Text], |_, args| {
         Ok(Value::Int(number::parse_or_clamp(&args[0].as_text())))
     }),
@@ -21,39 +21,41 @@ pub(super) const FUNCTIONS: &[Function] = &[
             i64::from_str_radix(&print::to_str(&args[0]).to_str_lossy(), 8).unwrap_or(0),
         ))
     }),
-    function("add1", &[Any], |_, args| {
+    function("add1", &[Whole], |_, args| {
         Ok(Value::Int64(to_int(&args[0]).wrapping_add(1)))
     }),
-    variadic("add", &[], Any, |_, args| Ok(fold(args, i64::wrapping_add))),
-    function("sub", &[Any, Any], |_, args| {
+    variadic("add", &[], Whole, |_, args| {
+        Ok(fold(args, i64::wrapping_add))
+    }),
+    function("sub", &[Whole, Whole], |_, args| {
         Ok(fold(args, i64::wrapping_sub))
     }),
-    variadic("mul", &[Any], Any, |_, args| {
+    variadic("mul", &[Whole], Whole, |_, args| {
         Ok(fold(args, i64::wrapping_mul))
     }),
-    function("div", &[Any, Any], |_, args| {
+    function("div", &[Whole, Whole], |_, args| {
         divide(args, i64::wrapping_div)
     }),
-    function("mod", &[Any, Any], |_, args| {
+    function("mod", &[Whole, Whole], |_, args| {
         divide(args, i64::wrapping_rem)
     }),
-    variadic("max biggest", &[Any], Any, |_, args| {
+    variadic("max biggest", &[Whole], Whole, |_, args| {
         Ok(fold(args, i64::max))
     }),
-    variadic("min", &[Any], Any, |_, args| Ok(fold(args, i64::min))),
-    variadic("maxf", &[Any], Any, |_, args| {
+    variadic("min", &[Whole], Whole, |_, args| Ok(fold(args, i64::min))),
+    variadic("maxf", &[Whole], Whole, |_, args| {
         Ok(greatest(args.iter().map(to_float)).into())
     }),
-    variadic("minf", &[Any], Any, |_, args| {
+    variadic("minf", &[Whole], Whole, |_, args| {
         Ok((-greatest(args.iter().map(|value| -to_float(value)))).into())
     }),
-    function("floor", &[Any], |_, args| {
+    function("floor", &[Whole], |_, args| {
         Ok(to_float(&args[0]).floor().into())
     }),
-    function("ceil", &[Any], |_, args| {
+    function("ceil", &[Whole], |_, args| {
         Ok(to_float(&args[0]).ceil().into())
     }),
-    variadic("round", &[Any, Int], Float, |_, args| {
+    variadic("round", &[Whole, Int], Float, |_, args| {
         Ok(round(
             to_float(&args[0]),
             args[1].as_int(),

@@ -2,8 +2,13 @@
 
 use std::rc::Rc;
 
+use pinnace_format::float;
+
 use super::verb::Verb;
 use crate::value::{Map, Object, Str, Value, is_exported};
+
+/// What Go prints for a missing value.
+pub(crate) const NO_VALUE: &[u8] = b"<no value>";
 
 /// The value as `%v` prints it.
 pub(crate) fn to_str(value: &Value) -> Str {
@@ -21,6 +26,10 @@ pub(crate) fn write(out: &mut Vec<u8>, value: &Value) {
     match value {
         Value::String(text) => out.extend_from_slice(text),
         Value::Bool(truth) => out.extend_from_slice(if *truth { b"true" } else { b"false" }),
+        Value::Int(number) | Value::Int64(number) => {
+            out.extend_from_slice(number.to_string().as_bytes());
+        }
+        Value::Float(number) => out.extend_from_slice(float::shortest(*number).as_bytes()),
         _ => Printer::new(out, Verb::PLAIN, usize::MAX).argument(value),
     }
 }
@@ -28,7 +37,7 @@ pub(crate) fn write(out: &mut Vec<u8>, value: &Value) {
 /// Writes the value as `{{ value }}` does.
 pub(crate) fn write_as_action(out: &mut Vec<u8>, value: &Value) {
     match value {
-        Value::Nil => out.extend_from_slice(b"<no value>"),
+        Value::Nil => out.extend_from_slice(NO_VALUE),
         Value::Object(object) => match object.addressed_string().or_else(|| object.string()) {
             Some(text) => out.extend_from_slice(&text),
             None if object.is_pointer() => {
@@ -55,6 +64,27 @@ pub(crate) fn join(values: &[Value], write_one: fn(&mut Vec<u8>, &Value)) -> Vec
     out
 }
 
+/// Charts print their whole dot by accident, and with it every byte of every file.
+fn write_byte_values(out: &mut Vec<u8>, bytes: &[u8]) {
+    out.reserve(4 * bytes.len() + 2);
+    out.push(b'[');
+    for &byte in bytes {
+        let digits = [
+            b'0' + byte / 100,
+            b'0' + byte / 10 % 10,
+            b'0' + byte % 10,
+            b' ',
+        ];
+        match byte {
+            100.. => out.extend_from_slice(&digits),
+            10.. => out.extend_from_slice(&digits[1..]),
+            _ => out.extend_from_slice(&digits[2..]),
+        }
+    }
+    out.truncate(out.len() - usize::from(!bytes.is_empty()));
+    out.push(b']');
+}
+
 /// Applies one verb to a value, and so to each scalar inside it.
 pub(super) struct Printer<'o> {
     out: &'o mut Vec<u8>,
@@ -77,8 +107,8 @@ impl<'o> Printer<'o> {
 
     pub fn argument(&mut self, value: &Value) {
         match (self.verb.letter, value) {
+            ('v' | 'T', Value::Nil) => self.verb.pad(self.out, b"<nil>"),
             ('T', _) => self.verb.text(self.out, value.type_name().as_bytes()),
-            ('v', Value::Nil) => self.verb.pad(self.out, b"<nil>"),
             ('p', Value::Map(map)) => self.address(map.identity()),
             ('p', Value::List(list)) => self.address(list.as_ptr().addr()),
             ('p', Value::Object(object)) if object.is_pointer() => {
@@ -141,6 +171,7 @@ impl<'o> Printer<'o> {
             Value::Bytes(bytes) if matches!(verb.letter, 's' | 'q' | 'x' | 'X') => {
                 verb.string(self.out, bytes);
             }
+            Value::Bytes(bytes) if verb == Verb::PLAIN => write_byte_values(self.out, bytes),
             Value::Bytes(bytes) => {
                 let type_name = if depth == 0 { "[]byte" } else { type_name };
                 self.list(bytes.iter().copied().map(Value::Uint8), type_name, depth);
@@ -202,6 +233,12 @@ impl<'o> Printer<'o> {
             && verb.string(self.out, &text)
         {
             return;
+        }
+        if self.uses_methods && verb.go_syntax && object.method(b"GoString").is_some() {
+            return verb.text(
+                self.out,
+                object.call(b"GoString", &[]).unwrap_or_default().as_bytes(),
+            );
         }
         match object.contents() {
             Some(contents) if contents.is_container() => {

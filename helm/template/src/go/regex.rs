@@ -72,7 +72,7 @@ impl<'s> Search<'s> {
             subject.len() <= SHORT_SUBJECT_BYTES && subject.is_ascii(),
         )?;
         budget
-            .spend_bytes(subject.len().saturating_mul(program.size.min(64)))
+            .spend_bytes(subject.len().saturating_mul(program.size))
             .map_err(Refusal::Limit)?;
         let mut haystack = Cow::Borrowed(subject);
         let mut replacements = Vec::new();
@@ -216,13 +216,23 @@ fn program(
     Ok(program)
 }
 
-fn compile(pattern: &[u8], is_short_ascii: bool) -> Result<Program, Refusal> {
-    // Parsing and compiling both recurse once for each open group.
+/// Rewrites a regular expression of Go's in the syntax of Rust's `regex`, or says what is wrong with it.
+pub fn translate_regex(pattern: &str) -> Result<String, String> {
+    let pattern = pattern.as_bytes();
+    with_stack_for(pattern, || Ok(parser::parse(pattern, false)?.0.to_string()))
+}
+
+/// Parsing and compiling both recurse once for each open group.
+fn with_stack_for<R>(pattern: &[u8], work: impl FnOnce() -> R) -> R {
     let groups = memchr::memchr_iter(b'(', pattern)
         .take(parser::MAX_NESTING)
         .count();
     let stack = (groups + 16) * (32 << 10);
-    stacker::maybe_grow(stack, 2 * stack, || {
+    stacker::maybe_grow(stack, 2 * stack, work)
+}
+
+fn compile(pattern: &[u8], is_short_ascii: bool) -> Result<Program, Refusal> {
+    with_stack_for(pattern, || {
         let (expression, names) =
             parser::parse(pattern, is_short_ascii).map_err(Refusal::Syntax)?;
         let config = meta::Config::new()
@@ -239,10 +249,7 @@ fn compile(pattern: &[u8], is_short_ascii: bool) -> Result<Program, Refusal> {
                     "regular expression is larger than the limit of {MAX_PROGRAM_BYTES} bytes"
                 ))
             })?;
-        Ok(Program {
-            regex,
-            names,
-            size: pattern.len(),
-        })
+        let size = pattern.len() + regex.memory_usage() / 1024;
+        Ok(Program { regex, names, size })
     })
 }

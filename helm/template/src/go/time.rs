@@ -63,23 +63,39 @@ impl Zone {
 
     /// The abbreviation and offset that are in force at `seconds`.
     fn at(&self, seconds: i64) -> (Str, i64) {
-        let zone = match self {
-            Self::Utc => return ("UTC".into(), 0),
-            Self::Fixed { name, offset } => return (name.clone(), *offset),
-            Self::Local => &TimeZone::try_system().unwrap_or(TimeZone::UTC),
-            Self::Named(zone) => zone,
-        };
-        let beyond_range = if seconds < 0 {
-            Timestamp::MIN
-        } else {
-            Timestamp::MAX
-        };
-        let info = zone.to_offset_info(Timestamp::from_second(seconds).unwrap_or(beyond_range));
+        if let Self::Fixed { name, offset } = self {
+            return (name.clone(), *offset);
+        }
+        let rules = self.rules();
+        let info = rules.to_offset_info(nearest_timestamp(seconds));
         (
             info.abbreviation().into(),
             Offset::seconds(info.offset()).into(),
         )
     }
+
+    fn is_summer_time(&self, seconds: i64) -> bool {
+        self.rules()
+            .to_offset_info(nearest_timestamp(seconds))
+            .dst()
+            .is_dst()
+    }
+
+    fn rules(&self) -> TimeZone {
+        match self {
+            Self::Utc | Self::Fixed { .. } => TimeZone::UTC,
+            Self::Local => TimeZone::try_system().unwrap_or(TimeZone::UTC),
+            Self::Named(zone) => zone.clone(),
+        }
+    }
+}
+
+fn nearest_timestamp(seconds: i64) -> Timestamp {
+    Timestamp::from_second(seconds).unwrap_or(if seconds < 0 {
+        Timestamp::MIN
+    } else {
+        Timestamp::MAX
+    })
 }
 
 impl Reading {

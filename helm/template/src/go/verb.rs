@@ -7,7 +7,7 @@ use pinnace_format::float::{self, Notation};
 use super::{quote, unicode};
 use crate::value::Value;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Verb {
     pub letter: char,
     pub width: usize,

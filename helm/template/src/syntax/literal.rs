@@ -10,12 +10,15 @@ const INVALID: &str = "invalid syntax";
 pub(super) fn string(text: &[u8]) -> Result<Str, String> {
     let mut rest = &text[1..text.len() - 1];
     if text[0] == b'`' {
-        return Ok(rest
-            .iter()
-            .copied()
-            .filter(|&byte| byte != b'\r')
-            .collect::<Vec<_>>()
-            .into());
+        let is_clean = memchr::memchr(b'\r', rest).is_none();
+        return Ok(if is_clean {
+            rest.into()
+        } else {
+            rest.split(|&byte| byte == b'\r')
+                .collect::<Vec<_>>()
+                .concat()
+                .into()
+        });
     }
     if rest.iter().all(|&byte| byte.is_ascii() && byte != b'\\') {
         return Ok(rest.into());

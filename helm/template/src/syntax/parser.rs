@@ -8,7 +8,9 @@ use foldhash::HashMap;
 
 use super::lexer::{Keyword, Kind, Lexer, Token};
 use super::scope::{Mark, Scope};
-use super::{Body, Control, Node, Operand, Parsed, Span, Tree, literal, narrow, refuse};
+use super::{
+    Body, Control, Node, Operand, Parsed, Span, SyntaxError, Tree, literal, narrow, refuse,
+};
 use crate::go::{quote, unicode};
 use crate::limits::with_small_stack;
 use crate::value::Str;
@@ -21,6 +23,8 @@ pub(super) struct Parser<'s> {
     pub lexer: Lexer<'s>,
     /// The next token, not yet consumed.
     pub token: Token,
+    /// Why the next token is none. A mistake in the one before it is reported first.
+    unreadable: Option<Box<SyntaxError>>,
     pub tree: Tree,
     pub scope: Scope<'s>,
     /// Where the innermost block's variables begin.
@@ -51,6 +55,7 @@ pub(super) fn parse(source: &Arc<[u8]>) -> Parsed<Tree> {
         source,
         lexer: Lexer::new(source),
         token: Token::default(),
+        unreadable: None,
         tree: Tree {
             source: Arc::clone(source),
             ..Tree::default()
@@ -86,7 +91,16 @@ impl<'s> Parser<'s> {
     /// Consumes the next token.
     #[inline]
     pub fn advance(&mut self) -> Parsed<Token> {
-        let next = self.lexer.next_token()?;
+        if let Some(error) = self.unreadable.take() {
+            return Err(error);
+        }
+        let next = self.lexer.next_token().unwrap_or_else(|error| {
+            self.unreadable = Some(error);
+            Token {
+                kind: Kind::Stray,
+                ..Token::default()
+            }
+        });
         Ok(mem::replace(&mut self.token, next))
     }
 
@@ -103,7 +117,10 @@ impl<'s> Parser<'s> {
     }
 
     #[cold]
-    pub fn unexpected<T>(&self, context: &str) -> Parsed<T> {
+    pub fn unexpected<T>(&mut self, context: &str) -> Parsed<T> {
+        if let Some(error) = self.unreadable.take() {
+            return Err(error);
+        }
         let text = self.text(self.token);
         let shown = match self.token.kind {
             Kind::Keyword(_) | Kind::Dot | Kind::Nil => format!("<{}>", Str::from(text)),

@@ -4,7 +4,8 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use pinnace_format::{Shape, View};
 
-use super::{Object, Value};
+use super::{Object, Param, Value};
+use crate::go::time::TIME;
 
 impl View for Value {
     fn view<R>(&self, visit: impl FnOnce(Shape<'_, Self>) -> R) -> R {
@@ -53,8 +54,17 @@ fn object_shape<R>(
     encoder: Encoder,
     visit: impl FnOnce(Shape<'_, Value>) -> R,
 ) -> R {
-    if let Some(text) = object.marshalled() {
-        return visit(Shape::Str(&text));
+    let is_reflected_as =
+        |kind: Param| encoder == Encoder::YamlV3 && object.type_name() == kind.type_name();
+    match object.marshalled() {
+        Some(text) if is_reflected_as(TIME) => {
+            return visit(Shape::Timestamp(&text.to_str_lossy()));
+        }
+        Some(text) => return visit(Shape::Str(&text)),
+        None if is_reflected_as(Param::Duration) => {
+            return visit(Shape::Str(&object.string().unwrap_or_default()));
+        }
+        None => {}
     }
     if let Some(contents) = object.contents() {
         return shape(&contents, encoder, visit);

@@ -27,7 +27,8 @@ impl Object for Time {
         Some(match name {
             b"Day" | b"Hour" | b"IsZero" | b"Local" | b"Location" | b"Minute" | b"Month"
             | b"Nanosecond" | b"Second" | b"String" | b"UTC" | b"Unix" | b"UnixMicro"
-            | b"UnixMilli" | b"UnixNano" | b"Weekday" | b"Year" | b"YearDay" => &[],
+            | b"UnixMilli" | b"UnixNano" | b"Weekday" | b"Year" | b"YearDay" | b"IsDST"
+            | b"GoString" | b"MarshalText" | b"MarshalJSON" => &[],
             b"Format" => &[Param::String],
             b"Add" | b"Round" | b"Truncate" => &[Param::Duration],
             b"AddDate" => &[Param::Int, Param::Int, Param::Int],
@@ -65,6 +66,12 @@ impl Object for Time {
             b"UnixMicro" => unix_in(1000),
             b"UnixNano" => unix_in(1),
             b"IsZero" => (self.since(&Self::ZERO) == 0).into(),
+            b"IsDST" => self.zone.is_summer_time(self.seconds).into(),
+            b"GoString" => self.go_syntax().into(),
+            b"MarshalText" => Value::Bytes(self.marshalled().unwrap_or_default()),
+            b"MarshalJSON" => {
+                Value::Bytes(format!("{:?}", self.marshalled().unwrap_or_default()).into())
+            }
             b"UTC" => Value::object(self.in_zone(Zone::Utc)),
             b"Local" => Value::object(self.in_zone(Zone::Local)),
             b"In" => Value::object(
@@ -114,6 +121,29 @@ impl Object for Time {
 }
 
 impl Time {
+    fn go_syntax(&self) -> String {
+        let Reading {
+            year,
+            day,
+            hour,
+            minute,
+            second,
+            ..
+        } = self.read().0;
+        let (month, name) = (
+            Str::from(self.format(b"January")),
+            self.zone.string().unwrap_or_default(),
+        );
+        let zone = match self.zone {
+            Zone::Utc | Zone::Local => name.to_string(),
+            _ => format!("Location({name:?})"),
+        };
+        format!(
+            "time.Date({year}, time.{month}, {day}, {hour}, {minute}, {second}, {}, time.{zone})",
+            self.nanos
+        )
+    }
+
     /// The multiple of `unit` since the zero time that is nearest, or else the latest so far.
     fn aligned(&self, unit: i64, to_nearest: bool) -> Self {
         if unit <= 0 {
