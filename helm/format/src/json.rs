@@ -148,6 +148,7 @@ impl Writer {
             Shape::Float(value) if value.is_finite() => self.out.push_str(&float::json(value)),
             Shape::Float(value) => return Err(WriteError::NonFinite(value)),
             Shape::Str(bytes) => push_string(&mut self.out, bytes, self.style.escape_html),
+            Shape::Timestamp(text) => push_string(&mut self.out, text.as_bytes(), false),
             _ => self.out.push_str("null"),
         }
         check_size(self.out.len())

@@ -36,6 +36,8 @@ pub enum Shape<'a, V> {
     Float(f64),
     /// A Go string, which need not be UTF-8.
     Str(&'a [u8]),
+    /// A `time.Time` in RFC 3339 form: a string, which only yaml.v3 leaves unquoted.
+    Timestamp(&'a str),
     /// A slice.
     List(&'a [V]),
     /// A map's entries in any order.

@@ -145,16 +145,20 @@ impl Writer {
             Shape::Int(value) => self.page.push(&value.to_string()),
             Shape::Uint(value) => self.page.push(&value.to_string()),
             Shape::Float(value) => self.page.push(&self.float(value)?),
-            Shape::Str(bytes) => {
-                let text = self.text(bytes, false)?;
-                self.string(&text, Analysis::of(&text.text), Some(slot.scalar_indent()))?;
-            }
+            Shape::Timestamp(text) if self.flavour == Flavour::Pretty => self.page.push(text),
+            Shape::Timestamp(text) => self.string_value(text.as_bytes(), slot)?,
+            Shape::Str(bytes) => self.string_value(bytes, slot)?,
             Shape::List(_) => check_depth(self.depth).map(|()| self.page.push("[]"))?,
             Shape::Map(_) | Shape::Struct(_) => {
                 check_depth(self.depth).map(|()| self.page.push("{}"))?;
             }
         }
         check_size(self.page.len())
+    }
+
+    fn string_value(&mut self, bytes: &[u8], slot: Slot) -> Result<(), WriteError> {
+        let text = self.text(bytes, false)?;
+        self.string(&text, Analysis::of(&text.text), Some(slot.scalar_indent()))
     }
 
     fn list<V: View>(&mut self, items: &[V], slot: Slot) -> Result<(), WriteError> {

@@ -140,6 +140,7 @@ fn random_values_as_json() {
 enum Go {
     Bytes(Vec<u8>),
     Float(f64),
+    Time(&'static str),
     Struct(Vec<(Vec<u8>, Go)>),
 }
 
@@ -147,6 +148,7 @@ impl View for Go {
     fn view<R>(&self, visit: impl FnOnce(Shape<'_, Self>) -> R) -> R {
         visit(match self {
             Self::Bytes(bytes) => Shape::Str(bytes),
+            Self::Time(text) => Shape::Timestamp(text),
             Self::Float(value) => Shape::Float(*value),
             Self::Struct(fields) => Shape::Struct(
                 fields
@@ -191,6 +193,21 @@ fn floats_that_are_not_finite() {
         .to_string();
     let helm = helm::evaluate_in(&[], "float64 \"inf\" | mustToJson").unwrap_err();
     assert!(helm.contains(&ours), "{ours} / {helm}");
+}
+
+#[test]
+fn times() {
+    let inputs = ["2020-02-29T01:02:03.5+01:00"];
+    let time = "toDate \"2006-01-02T15:04:05Z07:00\" $in";
+    helm::assert_agrees(&format!("{time} | toYaml"), &inputs, |text| {
+        as_helm(yaml::to_string(&Go::Time(text)))
+    });
+    helm::assert_agrees(&format!("{time} | toYamlPretty"), &inputs, |text| {
+        as_helm(yaml::to_string_pretty(&Go::Time(text)))
+    });
+    helm::assert_agrees(&format!("{time} | toJson"), &inputs, |text| {
+        json::to_string(&Go::Time(text), Style::COMPACT).unwrap()
+    });
 }
 
 #[test]
