@@ -7,6 +7,7 @@ export CARGO_TARGET_DIR ?= $(CURDIR)/target
 export RUSTC_WORKSPACE_WRAPPER := $(CURDIR)/e2e/lib/static-rustc
 
 CLUSTER := .cluster/dev
+PROGRAMS := --bin pinnace --bin pinnace-manager --bin pinnace-runner
 SCRIPTS = $(shell grep -rlE '^(.!/.*sh$$|. shellcheck shell=)' .ci deploy e2e)
 
 .PHONY: help demo test up down images generate lint build tools
@@ -32,7 +33,7 @@ down: ## Remove the local cluster
 	e2e/cluster down $(CLUSTER)
 
 images: tools ## Write release builds to target/images/{manager,runner}.tar
-	cargo build --locked --release --workspace --bins
+	cargo build --locked --release --workspace $(PROGRAMS)
 	e2e/images "$(CARGO_TARGET_DIR)/release" target/images
 
 generate: build ## Rewrite the CRDs and the manifests in deploy/
@@ -50,7 +51,7 @@ lint: tools ## Run the checks that need no cluster
 # The whole workspace and an example, so that features resolve as they do for the tests and no
 # dependency is compiled twice.
 build: tools ## Build the programs for development
-	cargo build --locked --workspace --bins --example crds
+	cargo build --locked --workspace $(PROGRAMS) --example crds
 
 tools: ## Install the pinned tools into .tools
 	@e2e/tools
