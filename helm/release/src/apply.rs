@@ -18,6 +18,7 @@ use crate::error::{During, Error, Result};
 use crate::fields::text;
 use crate::object::{Address, Identity, Object};
 use crate::observer::Phase;
+use crate::options::Readiness;
 use crate::session::Session;
 
 /// How often a write is tried against an object that keeps changing.
@@ -45,7 +46,7 @@ pub(crate) enum Method {
 /// An object as the server returned it.
 pub(crate) struct Applied {
     pub address: Address,
-    /// Only its metadata, unless its status was asked for.
+    /// Only its metadata, unless readiness is to be judged from more.
     pub live: Value,
 }
 
@@ -56,8 +57,8 @@ pub(crate) struct Applier<'a> {
     pub originals: HashMap<Identity<'a>, &'a Value>,
     /// Report unknown fields.
     pub validate: bool,
-    /// Have the server return statuses, to judge readiness from.
-    pub with_status: bool,
+    /// The rules that will judge the written objects, if they are awaited.
+    pub judged_by: Option<&'a Readiness>,
     created: Mutex<Vec<Address>>,
 }
 
@@ -68,7 +69,7 @@ impl<'a> Applier<'a> {
             method,
             originals: HashMap::new(),
             validate: true,
-            with_status: false,
+            judged_by: None,
             created: Mutex::default(),
         }
     }
@@ -82,6 +83,8 @@ impl<'a> Applier<'a> {
     pub async fn apply_all(&self, objects: &[Object], keep_going: bool) -> Result<Vec<Applied>> {
         let mut applied = Vec::with_capacity(objects.len());
         let mut errors = Vec::new();
+        self.session
+            .log(format!("applying {} resources", objects.len()));
         for batch in batches(objects) {
             let message = format!("applying {}", name_batch(&batch[0].address, batch.len()));
             self.session
@@ -319,8 +322,10 @@ impl<'a> Applier<'a> {
         if dry_run {
             return self.session.api().fetch(call.dry_run()).await;
         }
-        let has_status = !matches!(address.resource.group_kind(), ("", "ConfigMap" | "Secret"));
-        if !(self.with_status && has_status) {
+        if !self
+            .judged_by
+            .is_some_and(|rules| reads_body(rules, address))
+        {
             call = call.metadata_only();
         }
         let reply: Reply = self.session.api().send(call).await?;
@@ -333,6 +338,13 @@ impl<'a> Applier<'a> {
         }
         Ok(live)
     }
+}
+
+/// ConfigMaps and Secrets are large and have no status, so only a health check looks inside them.
+fn reads_body(rules: &Readiness, address: &Address) -> bool {
+    let (group, kind) = address.resource.group_kind();
+    !matches!((group, kind), ("", "ConfigMap" | "Secret"))
+        || matches!(rules, Readiness::Status(checks) if checks.covers(group, kind))
 }
 
 /// Helm's patch for an object. One with no `original` is being adopted, and loses no field.

@@ -134,8 +134,11 @@ impl Error {
         }
     }
 
-    /// Succeeds if there are no errors.
+    /// Succeeds if there are no errors. One that halts the action stands for them all.
     pub(crate) fn gather(mut errors: Vec<Self>, separator: &'static str) -> Result<()> {
+        if let Some(halt) = errors.iter().position(Self::halts) {
+            return Err(errors.swap_remove(halt));
+        }
         if errors.len() > 1 {
             return Err(Self::Many { errors, separator });
         }
@@ -173,4 +176,39 @@ pub(crate) async fn blocking<T: Send + 'static>(
     tokio::task::spawn_blocking(move || span.in_scope(work))
         .await
         .map_err(|error| Error::Invalid(format!("internal error: {error}")))?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn answer(code: u16, message: &str) -> Error {
+        let (reason, message) = (String::new(), message.to_owned());
+        Error::from(ApiError {
+            code,
+            reason,
+            message,
+        })
+        .during("apply")
+    }
+
+    #[test]
+    fn an_outage_is_no_fault_of_the_release() {
+        let interrupted = ErrorKind::Stopped(Stop::Interrupted);
+        for (code, message, kind) in [
+            (0, "connection refused", interrupted),
+            (429, "too many requests", interrupted),
+            (500, "etcdserver: leader changed", interrupted),
+            (500, "failed calling webhook", ErrorKind::Action),
+            (422, "invalid", ErrorKind::Action),
+        ] {
+            let errors = vec![answer(403, "forbidden"), answer(code, message)];
+            assert_eq!(
+                Error::gather(errors, ", ").unwrap_err().kind(),
+                kind,
+                "{message}"
+            );
+        }
+        assert_eq!(answer(0, "").access().kind(), ErrorKind::Access);
+    }
 }

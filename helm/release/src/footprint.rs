@@ -79,6 +79,11 @@ impl Session {
                 ownership::stamp(body, &release.name, &release.namespace);
             }
             observer.secrets(manifest::secret_values(&bodies));
+            // A later hook may print a Secret that an earlier one made.
+            for hook in release.hooks.iter().filter(|hook| hook.kind == "Secret") {
+                let secrets = manifest::parse(hook.manifest.as_bytes()).unwrap_or_default();
+                observer.secrets(manifest::secret_values(&secrets));
+            }
             Ok(bodies)
         })
         .await

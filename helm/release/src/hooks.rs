@@ -185,7 +185,7 @@ async fn execute(
         Method::Create
     };
     let mut applier = Applier::new(session, method);
-    applier.with_status = true;
+    applier.judged_by = Some(&batch.execution.readiness);
     let mut running = Vec::new();
     for object in objects {
         let object = (applier.apply(object).await)

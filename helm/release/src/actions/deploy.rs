@@ -73,6 +73,7 @@ impl<'a> Deployment<'a> {
         .await?;
         drop(encoded);
         session.set_inventory(inventory);
+        session.log(format!("created revision {}", revision.release.version));
 
         let mut stage = Stage::Apply;
         match Box::pin(self.roll_out(&mut revision, &applier, &objects, &mut stage)).await {
@@ -93,7 +94,7 @@ impl<'a> Deployment<'a> {
         };
         let mut applier = Applier::new(session, method);
         applier.validate = self.validate;
-        applier.with_status = self.execution.wait;
+        applier.judged_by = self.execution.wait.then_some(&self.execution.readiness);
         if let Some(base) = self.base {
             applier.originals = self.footprint.originals(base.version);
         }
@@ -144,11 +145,9 @@ impl<'a> Deployment<'a> {
                 .footprint
                 .removable(session, objects, Keep::IfLiveSaysSo)
                 .await?;
-            session.log(format!(
-                "applied {} resources, pruning {}",
-                written.len(),
-                dropped.len()
-            ));
+            if !dropped.is_empty() {
+                session.log(format!("pruning {} resources", dropped.len()));
+            }
             session.remove_all(dropped, Propagation::Background).await?;
             Ok(written)
         };

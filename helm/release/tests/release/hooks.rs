@@ -178,3 +178,28 @@ fn rollback_and_uninstall_run_their_hooks() {
     assert_eq!(ran, events);
     assert_eq!(rig.config_maps().len(), 4);
 }
+
+#[test]
+fn secrets_are_known_before_a_test_could_print_them() {
+    let rig = Rig::new();
+    let secret = |name: &str, annotations: &str| {
+        format!(
+            "---\napiVersion: v1\nkind: Secret\nmetadata: {{name: {name}, annotations: {{{annotations}}}}}\nstringData: {{k: {name}-value}}\n"
+        )
+    };
+    let template = secret("plain", "")
+        + &secret("hooked", "helm.sh/hook: pre-install")
+        + &annotated("check", "helm.sh/hook: test", "");
+    rig.install(&template).unwrap();
+    rig.heard.secrets.lock().unwrap().clear();
+    rig.act(async |session| {
+        session
+            .test(&TestFilter::default(), Duration::from_mins(1))
+            .await
+    })
+    .unwrap();
+    assert_eq!(
+        *rig.heard.secrets.lock().unwrap(),
+        ["plain-value", "hooked-value"]
+    );
+}

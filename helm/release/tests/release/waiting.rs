@@ -7,7 +7,7 @@ use pinnace_expr::{HealthCheck, HealthChecks};
 use pinnace_release::Readiness;
 use serde_json::json;
 
-use crate::rig::{Rig, config_map, deployment, fails};
+use crate::rig::{Rig, annotated, config_map, deployment, fails};
 
 /// Writes the status of a finished rollout.
 pub fn roll_out(rig: &Rig, name: &str) {
@@ -154,5 +154,23 @@ fn an_uninstall_waits_for_finalizers_and_names_them() {
             );
         }
         assert!(rig.statuses().is_empty());
+    }
+}
+
+#[test]
+fn a_health_check_sees_inside_kinds_that_have_no_status() {
+    for annotations in ["", "helm.sh/hook: pre-install"] {
+        let mut rig = Rig::new();
+        let check = HealthCheck {
+            api_version: "v1".to_owned(),
+            failed: "data.v == 'bad'".to_owned(),
+            current: "true".to_owned(),
+            ..HealthCheck::default()
+        };
+        rig.execution.readiness = Readiness::Status(HealthChecks::compile(&[check]).unwrap());
+        fails(
+            rig.install(&annotated("a", annotations, "v: bad")),
+            &["/a status: 'Failed'"],
+        );
     }
 }
