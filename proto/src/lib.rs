@@ -1,8 +1,10 @@
 //! The protocol between the manager and its runners, and what both ends of it need:
 //! identities, TLS and redaction.
 
+mod bounds;
 mod debug;
 pub mod environment;
+pub mod fleet;
 mod identity;
 mod redact;
 mod summary;
@@ -19,6 +21,7 @@ mod generated {
     tonic::include_proto!("pinnace.runner.v1");
 }
 
+pub use bounds::{MAX_REPORT_BYTES, MAX_TEXT_BYTES, ResultError, bound_text};
 pub use generated::*;
 pub use identity::{Grant, IdentityError, Place, RunnerIdentity};
 pub use redact::Redactor;
@@ -30,14 +33,8 @@ pub use summary::summarise;
 /// manager reports its last job to the next, whatever the version, and gets no other.
 pub const PROTOCOL: u32 = 1;
 
-/// The largest message that a runner may send.
-pub const MAX_REPORT_BYTES: usize = 8 << 20;
-
 /// The largest message that the manager may send.
 pub const MAX_ORDER_BYTES: usize = 64 << 20;
-
-/// The longest text in a report.
-pub const MAX_TEXT_BYTES: usize = 16 << 10;
 
 impl job::Action {
     /// The action's name in logs and metrics.
@@ -74,17 +71,8 @@ impl JobResult {
         let drifted = self.drifted.iter_mut();
         (self.failure.iter_mut().map(|failure| &mut failure.message))
             .chain(&mut self.log)
+            .chain([&mut self.transcript])
             .chain(records.map(|record| &mut record.description))
             .chain(drifted.flat_map(|object| [&mut object.patch, &mut object.error]))
-    }
-}
-
-/// Cuts `text` to [`MAX_TEXT_BYTES`]. Redact first: half a secret is not recognised.
-pub fn bound_text(text: &mut String) {
-    const ELLIPSIS: &str = "...";
-    if text.len() > MAX_TEXT_BYTES {
-        text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES - ELLIPSIS.len()));
-        text.push_str(ELLIPSIS);
-        text.shrink_to_fit();
     }
 }

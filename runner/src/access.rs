@@ -14,7 +14,8 @@ pub fn config(access: Option<&Access>, scratch: &Path) -> anyhow::Result<Option<
         Some(Access::Issued(issued)) => {
             let mut config = kube::Config::new(server(issued)?.parse()?);
             config.root_cert = Some(issued.authorities.clone()).filter(|all| !all.is_empty());
-            config.tls_server_name = Some(issued.tls_server_name.clone()).filter(|it| !it.is_empty());
+            config.tls_server_name =
+                Some(issued.tls_server_name.clone()).filter(|it| !it.is_empty());
             let token_file = store_token(issued, scratch)?;
             config.auth_info.token_file = Some(token_file.to_string_lossy().into());
             Some(config)

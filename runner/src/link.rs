@@ -76,7 +76,8 @@ impl<'a> Link<'a> {
             };
             let attempt = async {
                 let channel = tls::connect(&settings.manager, anonymous.clone()).await?;
-                let answer = timeout(CALL_TIMEOUT, EnrolmentClient::new(channel).enrol(request)).await;
+                let answer =
+                    timeout(CALL_TIMEOUT, EnrolmentClient::new(channel).enrol(request)).await;
                 anyhow::Ok(answer??.into_inner())
             };
             match attempt.await {
@@ -169,7 +170,8 @@ impl<'a> Link<'a> {
 }
 
 fn is_dismissal(error: &anyhow::Error) -> bool {
-    (error.downcast_ref::<Status>()).is_some_and(|status| status.code() == Code::PermissionDenied)
+    let code = error.downcast_ref::<Status>().map(Status::code);
+    matches!(code, Some(Code::PermissionDenied | Code::Unimplemented))
 }
 
 /// A run of failed attempts to reach the manager.
@@ -198,7 +200,11 @@ impl Dialling {
         if self.attempts % ATTEMPTS_PER_LOG_LINE == QUICK_ATTEMPTS {
             tracing::warn!("cannot reach the manager, and will keep trying: {error:#}");
         }
-        let millis = if self.attempts < QUICK_ATTEMPTS { 20 } else { 250 };
+        let millis = if self.attempts < QUICK_ATTEMPTS {
+            20
+        } else {
+            250
+        };
         sleep(Duration::from_millis(millis)).await;
     }
 }

@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::anyhow;
 use futures::{FutureExt, Stream};
-use pinnace_proto::{Assignment, Job, Progress, Report, job::Action};
+use pinnace_proto::{Assignment, Failure, Job, Progress, Report, job::Action};
 use tokio::sync::watch;
 
 use crate::{
@@ -87,6 +87,7 @@ impl Work {
         };
         match finished {
             Ok(mut result) => {
+                result.failure.iter_mut().for_each(advise);
                 result.texts_mut().for_each(|text| self.masks.clean(text));
                 let error = result.failure.as_ref().map(|failure| &failure.message);
                 tracing::info!(release, error, millis = result.duration_millis, "finished");
@@ -150,5 +151,26 @@ impl Work {
         let mut broken = self.broken.subscribe();
         let why = broken.wait_for(Option::is_some).await.ok();
         anyhow!(why.and_then(|why| *why).unwrap_or_default())
+    }
+}
+
+/// Adds what an administrator can change about a refusal, which those who refuse do not know.
+fn advise(failure: &mut Failure) {
+    const ADVICE: [(&str, &str); 2] = [
+        (
+            "is forbidden: User \"system:serviceaccount:",
+            "The release acts as that service account: an administrator can grant it the right, \
+             or spec.serviceAccountName can name another.",
+        ),
+        (
+            "is not among the allowed hosts",
+            "An administrator can add the host to the RunnerClass's schemaHosts.",
+        ),
+    ];
+    if let Some((_, advice)) = ADVICE
+        .iter()
+        .find(|(sign, _)| failure.message.contains(sign))
+    {
+        failure.message = format!("{}\n{advice}", failure.message.trim_end());
     }
 }

@@ -22,6 +22,7 @@ use crate::{
     FleetMetrics, FleetOptions, LeaseError, Loss, LossCause, StartCause,
     launch::{self, Supervision},
     pool::{Pool, Ticket},
+    server::Socket,
 };
 
 pub(crate) use pods::{Anchor, Key};
@@ -79,6 +80,8 @@ pub(crate) struct Roster {
     metrics: FleetMetrics,
     classes: HashMap<String, ClassPool>,
     runners: HashMap<String, Runner>,
+    /// One for each runner, which bounds the memory that its messages can take.
+    connections: HashMap<String, Socket>,
     waiting: HashMap<Ticket, oneshot::Sender<Result<String, LeaseError>>>,
     /// Numbers tickets and sessions.
     counter: u64,
@@ -105,6 +108,7 @@ impl Roster {
             metrics,
             classes: HashMap::new(),
             runners: HashMap::new(),
+            connections: HashMap::new(),
             waiting: HashMap::new(),
             counter: 0,
             pods: pods::Pods::default(),
@@ -198,6 +202,7 @@ impl Roster {
             self.check_timeouts(&name, now);
             self.settle(&name);
         }
+        self.cut_unwanted();
         for class in self.class_names() {
             self.schedule(&class);
         }

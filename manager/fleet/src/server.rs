@@ -1,15 +1,15 @@
 //! The port that runners dial.
 //!
-//! Connections are sorted by whether they showed a certificate and go to different servers, so
-//! one without cannot reach anything but enrolment.
+//! A connection goes to one of two servers. Only that of a wanted runner, shown by its
+//! certificate, reaches the one that has jobs and takes large messages.
 
 mod dispatch;
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, net::Shutdown, os::fd::AsFd, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt};
 use pinnace_proto::{
-    Credentials, EnrolRequest, MAX_REPORT_BYTES,
+    Credentials, EnrolRequest, MAX_REPORT_BYTES, RunnerIdentity,
     dispatch_server::DispatchServer,
     enrolment_server::{Enrolment, EnrolmentServer},
     tls::{HANDSHAKE_TIMEOUT, KEEP_ALIVE},
@@ -27,12 +27,21 @@ use crate::{Shared, enrol};
 const HANDSHAKES: usize = 256;
 const MAX_ENROLMENT_BYTES: usize = 16 << 10;
 const ENROLMENT_TIME: Duration = Duration::from_secs(10);
-/// A session, a renewal and a chart, with room to spare.
-const STREAMS_PER_CONNECTION: u32 = 8;
+/// A session, a renewal and a chart.
+const STREAMS_PER_CONNECTION: u32 = 3;
 
 type Connection = TlsStream<TcpStream>;
 
 struct Service(Arc<Shared>);
+
+/// Cuts a connection when it is dropped.
+pub(crate) struct Socket(std::net::TcpStream);
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        let _already_closed = self.0.shutdown(Shutdown::Both);
+    }
+}
 
 /// Listens on `[HOST]:PORT`. Without a host that is both IP families, or IPv4 where the kernel
 /// has no other.
@@ -93,6 +102,7 @@ async fn accept(
         };
         let acceptor = shared.trust().acceptor.clone();
         let (anonymous, certified) = (anonymous.clone(), certified.clone());
+        let task_shared = shared.clone();
         shared.spawn(async move {
             let handshake = async {
                 tcp.set_nodelay(true)?;
@@ -100,8 +110,8 @@ async fn accept(
             };
             match handshake.await {
                 Ok(connection) => {
-                    let is_certified = connection.get_ref().1.peer_certificates().is_some();
-                    let server = if is_certified { certified } else { anonymous };
+                    let is_wanted = admit(&task_shared, &connection).is_some();
+                    let server = if is_wanted { certified } else { anonymous };
                     let _stopping = server.send(connection).await;
                 }
                 Err(error) => tracing::debug!(%error, %peer, "refused a connection"),
@@ -109,6 +119,14 @@ async fn accept(
             drop(permit);
         });
     }
+}
+
+/// Makes this the one connection of the runner that it names, if that runner is wanted.
+fn admit(shared: &Shared, connection: &Connection) -> Option<()> {
+    let (tcp, tls) = connection.get_ref();
+    let runner = RunnerIdentity::from_certificate(tls.peer_certificates()?.first()?).ok()?;
+    let socket = || Some(Socket(tcp.as_fd().try_clone_to_owned().ok()?.into()));
+    shared.roster().connect(runner.name, socket).then_some(())
 }
 
 #[tonic::async_trait]

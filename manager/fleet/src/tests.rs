@@ -17,6 +17,7 @@ use pinnace_proto::{
     order, report,
     tls::{KeyedCertificate, client_config, connect},
 };
+use prost::Message;
 use rcgen::{KeyPair, PublicKeyData};
 use serde_json::json;
 use tokio_stream::wrappers::ReceiverStream;
@@ -223,7 +224,7 @@ impl Session {
     }
 
     async fn finish(&self, claim: &Claim, result: JobResult) {
-        let (job_id, result) = (claim.job_id.clone(), Some(result));
+        let (job_id, result) = (claim.job_id.clone(), result.encode_to_vec());
         let done = report::Report::Done(JobDone { job_id, result });
         self.report(done).await;
     }

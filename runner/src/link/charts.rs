@@ -32,9 +32,15 @@ impl Charts {
     pub async fn fetch(mut self, digest: String) -> Result<Vec<u8>, ChartError> {
         let expected: Digest = digest.parse()?;
         let connected = async { self.0.wait_for(Option::is_some).await.ok()?.clone() };
-        let client = tokio::time::timeout(PATIENCE, connected).await.ok().flatten();
+        let client = tokio::time::timeout(PATIENCE, connected)
+            .await
+            .ok()
+            .flatten();
         let mut client = client.ok_or_else(|| Status::unavailable("it is out of reach"))?;
-        let mut chunks = client.fetch_chart(ChartRequest { digest }).await?.into_inner();
+        let mut chunks = client
+            .fetch_chart(ChartRequest { digest })
+            .await?
+            .into_inner();
         let mut archive = Vec::new();
         while let Some(chunk) = chunks.message().await? {
             archive.extend(chunk.data);

@@ -87,7 +87,8 @@ impl Journal {
             let progress = Some(step.clone());
             return Some(report::Report::Progress(JobProgress { job_id, progress }));
         }
-        let result = Some(self.result.as_ref().filter(|_| !cursor.has_result)?.clone());
+        let result = self.result.as_ref().filter(|_| !cursor.has_result)?;
+        let result = result.encode_to_vec();
         cursor.has_result = true;
         Some(report::Report::Done(JobDone { job_id, result }))
     }
@@ -131,7 +132,9 @@ mod tests {
         let ready = std::iter::from_fn(|| session.next().now_or_never()??.report);
         let describe = |report| match report {
             report::Report::Hello(it) => format!("hello {:?}", it.held.map(|held| held.job_id)),
-            report::Report::Progress(it) => format!("{}{}", it.job_id, it.progress.unwrap().sequence),
+            report::Report::Progress(it) => {
+                format!("{}{}", it.job_id, it.progress.unwrap().sequence)
+            }
             report::Report::Done(it) => format!("{} done", it.job_id),
         };
         ready.map(describe).collect()
@@ -146,7 +149,10 @@ mod tests {
         assert_eq!(heard(&mut first), ["a done"]);
 
         let mut second = replay(held.subscribe()).boxed();
-        assert_eq!(heard(&mut second), ["hello Some(\"a\")", "a1", "a2", "a done"]);
+        assert_eq!(
+            heard(&mut second),
+            ["hello Some(\"a\")", "a1", "a2", "a done"]
+        );
         held.send_replace(Some(journal("b", 1)));
         assert_eq!(heard(&mut second), ["b1"]);
     }
@@ -154,7 +160,10 @@ mod tests {
     #[test]
     fn a_long_job_keeps_its_latest_steps() {
         let steps = journal("a", 1000).steps;
-        assert_eq!((steps.len(), steps[KEPT_STEPS - 1].sequence), (KEPT_STEPS, 1000));
+        assert_eq!(
+            (steps.len(), steps[KEPT_STEPS - 1].sequence),
+            (KEPT_STEPS, 1000)
+        );
     }
 
     #[test]
@@ -170,7 +179,10 @@ mod tests {
             ..JobResult::default()
         });
         let result = journal.result.unwrap();
-        assert_eq!((result.drifted[0].changes, &*result.drifted[0].patch), (1, ""));
+        assert_eq!(
+            (result.drifted[0].changes, &*result.drifted[0].patch),
+            (1, "")
+        );
         assert!(result.failure.is_none());
     }
 }

@@ -14,8 +14,10 @@ use kube::{
     api::{ApiResource, DynamicObject, PostParams},
 };
 use pinnace_api::runner_class::RunnerClass;
-use pinnace_proto::{Grant, RunnerIdentity, environment};
-use pinnace_record::{Algorithm, Digest};
+use pinnace_proto::{
+    Grant, RunnerIdentity, environment,
+    fleet::{self, LABEL as FLEET_LABEL, label_value},
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -28,11 +30,9 @@ pub(crate) const AUDIENCE: &str = "pinnace.dev/runner";
 pub(super) const CONTAINER: &str = "runner";
 pub(super) const TENANT_LABEL: &str = "pinnace.dev/tenant";
 pub(super) const CLASS_LABEL: &str = "pinnace.dev/runner-class";
-const FLEET_LABEL: &str = "pinnace.dev/fleet";
 const PORT_NAME: &str = "runners";
 const TOKEN_FOLDER: &str = "/var/run/secrets/pinnace.dev";
 const SCRATCH_FOLDER: &str = "/var/run/pinnace.dev";
-const LONGEST_LABEL: usize = 63;
 
 /// What the manager adds to a class to make a pod.
 struct Particulars<'a> {
@@ -51,17 +51,7 @@ pub(crate) fn selector(shared: &Shared) -> String {
 }
 
 fn fleet_label(shared: &Shared) -> String {
-    label_value(&format!(
-        "{}.{}",
-        shared.namespace, shared.options.fleet_name
-    ))
-}
-
-fn label_value(text: &str) -> String {
-    if text.len() <= LONGEST_LABEL {
-        return text.into();
-    }
-    Digest::of(Algorithm::Sha256, text.as_bytes()).hex()[..32].into()
+    fleet::label(&shared.namespace, &shared.options.fleet_name)
 }
 
 pub(super) fn labels(shared: &Shared, runner: &RunnerIdentity) -> BTreeMap<String, String> {

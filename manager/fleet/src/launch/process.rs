@@ -9,7 +9,10 @@ use std::{
 };
 
 use pinnace_proto::environment;
-use tokio::process::{Child, Command};
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, ChildStderr, Command},
+};
 
 use super::Supervision;
 use crate::{LeaseError, LossCause, Shared, StartCause};
@@ -32,12 +35,17 @@ pub(super) async fn run(shared: &Shared, runner: &Supervision) -> Result<(), Lea
     let program = program(shared).map_err(|error| failed("find the runner's program", error))?;
     let scratch = tempfile::tempdir().map_err(|error| failed("make a folder", error))?;
     let child = spawn(shared, runner, &program, scratch.path());
-    let child = child.map_err(|error| failed(&format!("run {}", program.display()), error))?;
-    let status = wait(shared, runner, child).await;
+    let mut child = child.map_err(|error| failed(&format!("run {}", program.display()), error))?;
+    let log = child.stderr.take();
+    let (status, last_line) = tokio::join!(wait(shared, runner, child), relay(runner, log));
     let status = status.map_err(|error| failed("follow the runner", error))?;
     let (mut roster, name) = (shared.roster(), &runner.identity.name);
     roster.exited((shared.namespace.clone(), name.clone()));
-    roster.lost(name, LossCause::Exited, &format!("ended with {status}"));
+    roster.lost(
+        name,
+        LossCause::Exited,
+        &format!("ended with {status}{last_line}"),
+    );
     Ok(())
 }
 
@@ -72,7 +80,23 @@ fn spawn(
         .env(environment::TOKEN, runner.token.as_deref().unwrap_or(""))
         .env(environment::SCRATCH, scratch)
         .stdin(Stdio::piped())
+        .stderr(Stdio::piped())
         .spawn()
+}
+
+/// Puts the child's log, which it has redacted, into the manager's. Returns its last error, as
+/// the end of a sentence.
+async fn relay(runner: &Supervision, log: Option<ChildStderr>) -> String {
+    let mut last_error = String::new();
+    let Some(log) = log else { return last_error };
+    let mut lines = BufReader::new(log).lines();
+    while let Ok(Some(line)) = lines.next_line().await {
+        tracing::debug!(runner = runner.identity.name, "{line}");
+        if let Some((_, error)) = line.split_once(" ERROR ") {
+            last_error = format!(": {error}");
+        }
+    }
+    last_error
 }
 
 /// Closing its standard input tells the child to stop, and so does the manager's death.

@@ -164,7 +164,7 @@ impl Roster {
         });
     }
 
-    pub fn done(&mut self, name: &str, job: &str, mut result: JobResult) {
+    pub fn done(&mut self, name: &str, job: &str, result: JobResult) {
         let Some(runner) = self.runners.get_mut(name) else {
             return;
         };
@@ -175,7 +175,6 @@ impl Roster {
         self.metrics.job_done(&slot.claim.action, &result);
         (slot.undelivered, slot.chart) = (None, None);
         slot.ended = Some(Instant::now());
-        result.texts_mut().for_each(bound_text);
         let kind = result.failure.as_ref().map(pinnace_proto::Failure::kind);
         (slot.feed).send_modify(|feed| feed.end = Some(JobEvent::Done(result.into())));
         // Its account may be gone, or have been made anew; or it is on its way out.

@@ -9,6 +9,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tonic::Status;
 
 use super::{Roster, Runner, jobs::Slot};
+use crate::server::Socket;
 
 /// A job needs three orders at most, so a runner that is this far behind is not reading them.
 const UNREAD_ORDERS: usize = 16;
@@ -56,6 +57,21 @@ impl Roster {
             }
             Place::Pod { .. } | Place::Process => Ok(runner.identity.clone()),
         }
+    }
+
+    /// Cuts the runner's earlier connection, and says whether it may have this one.
+    pub fn connect(&mut self, name: String, socket: impl FnOnce() -> Option<Socket>) -> bool {
+        let Some(socket) = self.may_have(&name).then(socket).flatten() else {
+            return false;
+        };
+        self.connections.insert(name, socket);
+        true
+    }
+
+    pub(super) fn cut_unwanted(&mut self) {
+        let mut connections = std::mem::take(&mut self.connections);
+        connections.retain(|name, _| self.may_have(name));
+        self.connections = connections;
     }
 
     /// Opens a session. `held` is the job that the runner holds, if its seal is good.

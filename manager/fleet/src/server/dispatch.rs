@@ -4,8 +4,9 @@ use std::{fs::File, os::unix::fs::FileExt, sync::Arc};
 
 use futures::{StreamExt, stream, stream::BoxStream};
 use pinnace_proto::{
-    ChartChunk, ChartRequest, Credentials, JobDone, JobProgress, Order, RenewRequest, Report,
-    RunnerIdentity, dispatch_server::Dispatch, report, tls::HANDSHAKE_TIMEOUT,
+    ChartChunk, ChartRequest, Credentials, FailureKind, JobDone, JobProgress, JobResult, Order,
+    RenewRequest, Report, RunnerIdentity, dispatch_server::Dispatch, report,
+    tls::HANDSHAKE_TIMEOUT,
 };
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
@@ -80,10 +81,11 @@ async fn read_reports(shared: &Shared, runner: &str, mut reports: Streaming<Repo
             Some(report::Report::Progress(JobProgress { job_id, progress })) => {
                 (shared.roster()).progress(runner, &job_id, progress.unwrap_or_default());
             }
-            Some(report::Report::Done(JobDone {
-                job_id,
-                result: Some(result),
-            })) => shared.roster().done(runner, &job_id, result),
+            Some(report::Report::Done(JobDone { job_id, result })) => {
+                let result = JobResult::decode_bounded(&result)
+                    .unwrap_or_else(|it| JobResult::failed(FailureKind::Action, it.to_string()));
+                shared.roster().done(runner, &job_id, result);
+            }
             // A runner of another version may have more to say.
             _ => {}
         }
