@@ -2,5 +2,6 @@
 
 mod causes;
 mod corpus;
+mod fleet;
 mod strangers;
 mod workloads;
