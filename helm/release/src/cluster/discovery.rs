@@ -299,3 +299,29 @@ impl From<GroupList> for Discovery {
         Self { versions }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn both_forms_of_discovery_agree_and_an_unchanged_one_is_not_read_again() {
+        let plane = pinnace_e2e::ControlPlane::without_controllers();
+        let api = Api::new(plane.cluster().config(), "test").unwrap();
+        for root in ["/api", "/apis"] {
+            let aggregated = Document::default()
+                .revalidate(&api, root)
+                .await
+                .unwrap()
+                .unwrap();
+            let plain = one_by_one(&api, &api.fetch(Call::path(root)).await.unwrap()).await;
+            assert!(plain.capabilities().len() > 10);
+            assert_eq!(plain.capabilities(), aggregated.discovery.capabilities());
+            assert_eq!(
+                plain.find("v1", "Node"),
+                aggregated.discovery.find("v1", "Node")
+            );
+            assert!(aggregated.revalidate(&api, root).await.unwrap().is_none());
+        }
+    }
+}
