@@ -37,7 +37,7 @@ type Outcome<T = Value> = Result<T, String>;
 
 type Body = fn(&mut Context<'_>, &[Value]) -> Outcome;
 
-const MODULES: [&[Function]; 20] = [
+static MODULES: [&[Function]; 20] = [
     builtin::FUNCTIONS,
     case::FUNCTIONS,
     certificates::FUNCTIONS,
@@ -122,18 +122,32 @@ const fn variadic(
     }
 }
 
-fn all() -> impl Iterator<Item = (&'static str, &'static Function)> {
-    MODULES
-        .into_iter()
-        .flatten()
-        .flat_map(|function| function.names.split(' ').map(move |name| (name, function)))
+/// A function's module, and its place in that.
+#[derive(Clone, Copy)]
+pub(crate) struct FunctionId(u8, u8);
+
+impl FunctionId {
+    #[inline]
+    pub fn function(self) -> &'static Function {
+        &MODULES[usize::from(self.0)][usize::from(self.1)]
+    }
 }
 
-pub(crate) fn find(name: &[u8]) -> Option<&'static Function> {
-    static BY_NAME: LazyLock<HashMap<&[u8], &Function>> = LazyLock::new(|| {
+fn all() -> impl Iterator<Item = (&'static str, FunctionId)> {
+    let places = MODULES.iter().zip(0..).flat_map(|(functions, module)| {
+        functions
+            .iter()
+            .zip(0..)
+            .map(move |(function, place)| (function.names, FunctionId(module, place)))
+    });
+    places.flat_map(|(names, id)| names.split(' ').map(move |name| (name, id)))
+}
+
+pub(crate) fn find(name: &[u8]) -> Option<FunctionId> {
+    static BY_NAME: LazyLock<HashMap<&[u8], FunctionId>> = LazyLock::new(|| {
         let mut by_name =
             HashMap::with_capacity_and_hasher(256, foldhash::fast::RandomState::default());
-        by_name.extend(all().map(|(name, function)| (name.as_bytes(), function)));
+        by_name.extend(all().map(|(name, id)| (name.as_bytes(), id)));
         by_name
     });
     BY_NAME.get(name).copied()

@@ -165,13 +165,14 @@ impl<'a> Renderer<'a> {
                     self.template(
                         at,
                         &at.tree.strings[*name as usize],
-                        data.as_ref(),
+                        data.map(|group| &at.tree.groups[group as usize]),
                         *offset,
                         dot,
                     )?;
                     continue;
                 }
                 Node::If(control) | Node::With(control) => {
+                    let control = &at.tree.controls[*control as usize];
                     let subject = Held::from(self.pipeline(at, &control.pipeline, dot)?);
                     let (branch, dot) = match (subject.value.is_true(), node) {
                         (true, Node::With(_)) => (control.body, &subject),
@@ -181,7 +182,9 @@ impl<'a> Renderer<'a> {
                     };
                     self.block(at, control, branch, dot)?
                 }
-                Node::Range(control, index) => self.range(at, control, *index, dot)?,
+                Node::Range(control, index) => {
+                    self.range(at, &at.tree.controls[*control as usize], *index, dot)?
+                }
                 Node::Break => Flow::Break,
                 Node::Continue => Flow::Continue,
             };

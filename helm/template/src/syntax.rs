@@ -12,7 +12,7 @@ mod scope;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::functions::Function;
+use crate::functions::FunctionId;
 use crate::value::Str;
 use crate::{Error, Frame};
 
@@ -67,7 +67,9 @@ fn refuse<T>(offset: u32, cause: impl Into<String>) -> Parsed<T> {
     }))
 }
 
-#[derive(Default)]
+/// Touching fresh memory is the main cost of parsing, so the common items are kept small and what
+/// would enlarge them has an array of its own.
+#[derive(Clone, Default)]
 pub(crate) struct Tree {
     pub source: Arc<[u8]>,
     pub root: Body,
@@ -76,8 +78,21 @@ pub(crate) struct Tree {
     /// Each command is a run of operands: what is called, then its arguments.
     pub commands: Vec<Span>,
     pub operands: Vec<Operand>,
+    pub controls: Vec<Control>,
+    /// Pipelines in parentheses, and those given to `template`.
+    pub groups: Vec<Pipeline>,
+    pub numbers: Vec<Number>,
+    /// The chains of fields, as positions in `strings`.
+    pub fields: Vec<u32>,
     /// Field names, string literals and template names.
     pub strings: Vec<Str>,
+}
+
+/// Adds `item` to one of a tree's arrays, and gives its position.
+#[inline]
+fn store<T>(items: &mut Vec<T>, item: T) -> u32 {
+    items.push(item);
+    narrow(items.len() - 1)
 }
 
 /// A run of items in one of a tree's arrays, or of bytes in its source.
@@ -123,18 +138,19 @@ pub(crate) struct Body {
     pub is_blank: bool,
 }
 
+/// The numbers here and in [`Term`] are positions in the tree's arrays.
 #[derive(Clone, Copy)]
 pub(crate) enum Node {
     Text(Span),
     Action(Pipeline),
-    If(Control),
-    With(Control),
+    If(u32),
+    With(u32),
     /// The variable is the first of two, which receives the index or key.
-    Range(Control, Option<Variable>),
-    /// `name` is a position in the tree's strings.
+    Range(u32, Option<Variable>),
+
     Template {
         name: u32,
-        data: Option<Pipeline>,
+        data: Option<u32>,
         offset: u32,
     },
     Break,
@@ -166,7 +182,7 @@ pub(crate) enum Variable {
 #[derive(Clone, Copy)]
 pub(crate) struct Operand {
     pub term: Term,
-    /// A run of the tree's strings.
+    /// A run of the tree's fields.
     pub fields: Span,
     pub text: Span,
 }
@@ -175,13 +191,13 @@ pub(crate) struct Operand {
 pub(crate) enum Term {
     Dot,
     Variable(Variable),
-    Function(&'static Function),
-    Group(Pipeline),
+    Function(FunctionId),
+    Group(u32),
     Nil,
     Bool(bool),
-    /// A position in the tree's strings.
+
     String(u32),
-    Number(Number),
+    Number(u32),
 }
 
 /// A numeric literal, in the type that it has where any type will do.

@@ -139,6 +139,12 @@ fn unique(context: &mut Context<'_>, args: &[Value]) -> Outcome {
                 context.budget.weigh(item)?;
                 Ok(seen_scalars.insert((item.type_name(), item.to_str(), item.as_int())))
             }
+            // Adding zero makes the two zeros one.
+            Value::Float(number) if !number.is_nan() => Ok(seen_scalars.insert((
+                item.type_name(),
+                item.to_str(),
+                (number + 0.0).to_bits().cast_signed(),
+            ))),
             _ => Ok(!contains(context, kept, item)?),
         },
     )

@@ -198,8 +198,12 @@ impl Renderer<'_> {
             }
             Term::Nil if can_be_nil(param) => return Ok(Value::Nil),
             Term::Nil => Err(format!("cannot assign nil to {}", param.type_name())),
-            Term::String(_) | Term::Bool(_) | Term::Number(_) if !takes_any => {
-                literal_as(param, &operand.term)
+            Term::Bool(truth) if param == Param::Bool => return Ok(Value::Bool(*truth)),
+            Term::String(_) | Term::Bool(_) if !takes_any => {
+                Err(unsuited_literal(param, &at.text_of(operand)))
+            }
+            Term::Number(position) if !takes_any => {
+                number_as(param, at.tree.numbers[*position as usize])
                     .ok_or_else(|| unsuited_literal(param, &at.text_of(operand)))
             }
             _ => accept(self.command(at, operand, Inputs::NONE, dot)?, param),
@@ -254,12 +258,10 @@ fn wrong_type(held: &Held, param: Param) -> String {
 }
 
 /// A literal takes on the parameter's type if it can do so exactly.
-fn literal_as(param: Param, literal: &Term) -> Option<Value> {
-    let number = match (param, literal) {
-        (Param::Bool, Term::Bool(truth)) => return Some(Value::Bool(*truth)),
-        (_, Term::Number(Number::Complex(real, 0.0))) => Number::Float(*real),
-        (_, Term::Number(number)) => *number,
-        _ => return None,
+fn number_as(param: Param, literal: Number) -> Option<Value> {
+    let number = match literal {
+        Number::Complex(real, 0.0) => Number::Float(real),
+        other => other,
     };
     let whole = match number {
         Number::Int(whole) => Some(whole),

@@ -41,7 +41,7 @@ impl Renderer<'_> {
         inputs: Inputs<'_>,
         dot: &Held,
     ) -> Run<Held> {
-        let Some((last, path)) = head.fields.of(&at.tree.strings).split_last() else {
+        let Some((last, path)) = head.fields.of(&at.tree.fields).split_last() else {
             return self.term(at, head, inputs, dot);
         };
         self.context
@@ -52,7 +52,8 @@ impl Renderer<'_> {
             Term::Dot => None,
             _ => Some(self.term(at, head, Inputs::NONE, dot)?),
         };
-        for name in path {
+        let name = |position: &u32| &at.tree.strings[*position as usize];
+        for name in path.iter().map(name) {
             reached = Some(self.select(
                 at,
                 head,
@@ -62,7 +63,14 @@ impl Renderer<'_> {
                 dot,
             )?);
         }
-        self.select(at, head, reached.as_ref().unwrap_or(dot), last, inputs, dot)
+        self.select(
+            at,
+            head,
+            reached.as_ref().unwrap_or(dot),
+            name(last),
+            inputs,
+            dot,
+        )
     }
 
     #[inline]
@@ -75,7 +83,7 @@ impl Renderer<'_> {
     ) -> Run<Held> {
         let offset = operand.text.start;
         let value = match &operand.term {
-            Term::Function(function) => self.call_function(at, operand, function, inputs, dot)?,
+            Term::Function(id) => self.call_function(at, operand, id.function(), inputs, dot)?,
             _ if !inputs.is_empty() => {
                 return Err(at.fail(
                     offset,
@@ -89,17 +97,20 @@ impl Renderer<'_> {
             Term::Variable(variable) => {
                 return Ok(self.variables[at.position_of(*variable)?].clone());
             }
-            Term::Group(pipeline) => {
+            Term::Group(group) => {
+                let pipeline = &at.tree.groups[*group as usize];
                 self.nested(at, || offset, |this| this.pipeline(at, pipeline, dot))?
             }
             Term::String(position) => Value::String(at.tree.strings[*position as usize].clone()),
             Term::Bool(truth) => Value::Bool(*truth),
-            Term::Number(Number::Int(number)) => Value::Int(*number),
-            Term::Number(Number::Float(number)) => Value::Float(*number),
-            Term::Number(Number::Complex(real, imaginary)) => Value::Complex(*real, *imaginary),
-            Term::Number(Number::Unsigned(_)) => {
-                return Err(at.fail(offset, format!("{} overflows int", at.text_of(operand))));
-            }
+            Term::Number(position) => match at.tree.numbers[*position as usize] {
+                Number::Int(number) => Value::Int(number),
+                Number::Float(number) => Value::Float(number),
+                Number::Complex(real, imaginary) => Value::Complex(real, imaginary),
+                Number::Unsigned(_) => {
+                    return Err(at.fail(offset, format!("{} overflows int", at.text_of(operand))));
+                }
+            },
             Term::Nil => return Err(at.fail(offset, "nil is not a command")),
         };
         Ok(value.into())

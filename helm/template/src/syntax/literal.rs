@@ -1,5 +1,7 @@
 //! The values of string, character and number literals.
 
+use std::borrow::Cow;
+
 use super::Number;
 use crate::go::{number, unicode};
 use crate::value::Str;
@@ -7,7 +9,7 @@ use crate::value::Str;
 const INVALID: &str = "invalid syntax";
 
 /// `text` includes its quotes.
-pub(super) fn string(text: &[u8]) -> Result<Str, String> {
+pub(super) fn string(text: &[u8]) -> Result<Cow<'_, [u8]>, String> {
     let mut rest = &text[1..text.len() - 1];
     if text[0] == b'`' {
         let is_clean = memchr::memchr(b'\r', rest).is_none();

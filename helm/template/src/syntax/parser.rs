@@ -1,15 +1,18 @@
 //! Parses the block structure of a template: text, actions, controls and definitions.
 
+use std::borrow::Cow;
 use std::collections::hash_map::Entry;
+use std::hash::BuildHasher as _;
 use std::mem;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use foldhash::fast::FixedState;
 
 use super::lexer::{Keyword, Kind, Lexer, Token};
 use super::scope::{Mark, Scope};
 use super::{
-    Body, Control, Node, Operand, Parsed, Span, SyntaxError, Tree, literal, narrow, refuse,
+    Body, Control, Node, Operand, Parsed, Span, SyntaxError, Tree, literal, refuse, store,
 };
 use crate::go::{quote, unicode};
 use crate::limits::with_small_stack;
@@ -34,6 +37,8 @@ pub(super) struct Parser<'s> {
     pub commands: Vec<Span>,
     pub operands: Vec<Operand>,
     defined: HashMap<Str, usize>,
+    /// The latest string with each hash.
+    recent_strings: [u32; 256],
     nesting: usize,
     open_ranges: usize,
 }
@@ -66,6 +71,7 @@ pub(super) fn parse(source: &Arc<[u8]>) -> Parsed<Tree> {
         commands: Vec::new(),
         operands: Vec::new(),
         defined: HashMap::default(),
+        recent_strings: [0; 256],
         nesting: 0,
         open_ranges: 0,
     };
@@ -75,7 +81,8 @@ pub(super) fn parse(source: &Arc<[u8]>) -> Parsed<Tree> {
         (_, Stop::Else, offset) => return refuse(offset, "unexpected {{else}}"),
         (_, Stop::End, offset) => return refuse(offset, "unexpected {{end}}"),
     }
-    Ok(parser.tree)
+    // The copy has no spare capacity, and the memory that grew is free for the next file.
+    Ok(parser.tree.clone())
 }
 
 /// Moves the items that have waited since `start` into the tree.
@@ -146,12 +153,23 @@ impl<'s> Parser<'s> {
         parsed
     }
 
-    pub fn intern(&mut self, text: Str) -> u32 {
-        self.tree.strings.push(text);
-        narrow(self.tree.strings.len() - 1)
+    /// The position of `text` in the tree's strings. Most repeats share one.
+    #[inline]
+    pub fn intern(&mut self, text: &[u8]) -> u32 {
+        let hash = FixedState::default().hash_one(text).to_le_bytes()[0];
+        let recent = &mut self.recent_strings[usize::from(hash)];
+        if self
+            .tree
+            .strings
+            .get(*recent as usize)
+            .is_none_or(|known| **known != *text)
+        {
+            *recent = store(&mut self.tree.strings, text.into());
+        }
+        *recent
     }
 
-    pub fn string(&self, token: Token) -> Parsed<Str> {
+    pub fn string(&self, token: Token) -> Parsed<Cow<'s, [u8]>> {
         literal::string(self.text(token)).or_else(|cause| refuse(token.text.start, cause))
     }
 
@@ -204,20 +222,20 @@ impl<'s> Parser<'s> {
                 let name = self.template_name("template clause")?;
                 let data = match self.token.kind {
                     Kind::Close => self.advance().map(|_| None)?,
-                    _ => Some(self.pipeline("template clause", Kind::Close)?),
+                    _ => Some(self.group("template clause", Kind::Close)?),
                 };
                 Ok(Node::Template {
-                    name: self.intern(name),
+                    name: self.intern(&name),
                     data,
                     offset,
                 })
             }
             Keyword::Block => {
                 let name = self.template_name("block clause")?;
-                let data = Some(self.pipeline("block clause", Kind::Close)?);
+                let data = Some(self.group("block clause", Kind::Close)?);
                 self.definition(name.clone(), "block clause", offset)?;
                 Ok(Node::Template {
-                    name: self.intern(name),
+                    name: self.intern(&name),
                     data,
                     offset,
                 })
@@ -258,11 +276,14 @@ impl<'s> Parser<'s> {
         self.scope.end_block(start);
         self.block = outer_block;
 
-        let control = Control {
-            pipeline,
-            body,
-            otherwise,
-        };
+        let control = store(
+            &mut self.tree.controls,
+            Control {
+                pipeline,
+                body,
+                otherwise,
+            },
+        );
         Ok(match keyword {
             Keyword::Range => Node::Range(control, index),
             Keyword::If => Node::If(control),
@@ -289,7 +310,7 @@ impl<'s> Parser<'s> {
 
     fn template_name(&mut self, context: &str) -> Parsed<Str> {
         let token = self.expect(Kind::String, context)?;
-        self.string(token)
+        self.string(token).map(|name| Str::from(&*name))
     }
 
     /// Reads the body of a `define` or `block`, which sees none of the variables around it.

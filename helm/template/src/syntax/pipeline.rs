@@ -3,7 +3,7 @@
 use super::lexer::{Kind, Token};
 use super::parser::{Parser, settle};
 use super::scope::MAX_VARIABLES;
-use super::{Operand, Parsed, Pipeline, Span, Term, Variable, literal, refuse};
+use super::{Operand, Parsed, Pipeline, Span, Term, Variable, literal, refuse, store};
 use crate::functions;
 use crate::value::Str;
 
@@ -34,6 +34,12 @@ impl Parser<'_> {
             commands: self.commands(context, end)?,
             target: None,
         })
+    }
+
+    /// Reads a pipeline into the tree's groups.
+    pub(super) fn group(&mut self, context: &str, end: Kind) -> Parsed<u32> {
+        let pipeline = self.pipeline(context, end)?;
+        Ok(store(&mut self.tree.groups, pipeline))
     }
 
     /// Reads the pipeline of a `range`, and the variable for its index if there are two.
@@ -154,9 +160,9 @@ impl Parser<'_> {
         } else {
             first
         };
-        let first_field = self.tree.strings.len();
+        let first_field = self.tree.fields.len();
         if first.kind == Kind::Field {
-            self.intern(self.text(first)[1..].into());
+            self.field(first);
         }
         while self.token.kind == Kind::Field && !self.token.follows_space {
             if !matches!(
@@ -167,9 +173,9 @@ impl Parser<'_> {
                 return refuse(self.token.text.start, cause);
             }
             last = self.advance()?;
-            self.intern(self.text(last)[1..].into());
+            self.field(last);
         }
-        let fields = Span::new(first_field, self.tree.strings.len());
+        let fields = Span::new(first_field, self.tree.fields.len());
         Ok(Operand {
             term,
             fields,
@@ -178,6 +184,11 @@ impl Parser<'_> {
                 end: last.text.end,
             },
         })
+    }
+
+    fn field(&mut self, token: Token) {
+        let name = self.intern(&self.text(token)[1..]);
+        self.tree.fields.push(name);
     }
 
     /// The term that begins with `token`. A group's closing parenthesis is left unread.
@@ -194,17 +205,19 @@ impl Parser<'_> {
                 .map(Term::Variable)
                 .ok_or_else(|| format!("undefined variable {:?}", Str::from(text))),
             Kind::LeftParen => {
-                let group = self
-                    .nested(|parser| parser.pipeline("parenthesized pipeline", Kind::RightParen));
+                let group =
+                    self.nested(|parser| parser.group("parenthesized pipeline", Kind::RightParen));
                 return group.map(Term::Group);
             }
             Kind::String => {
                 return self
                     .string(token)
-                    .map(|string| Term::String(self.intern(string)));
+                    .map(|string| Term::String(self.intern(&string)));
             }
-            Kind::Char => literal::character(text).map(Term::Number),
-            Kind::Number => literal::number(text).map(Term::Number),
+            Kind::Char => literal::character(text)
+                .map(|number| Term::Number(store(&mut self.tree.numbers, number))),
+            Kind::Number => literal::number(text)
+                .map(|number| Term::Number(store(&mut self.tree.numbers, number))),
             Kind::Bool => Ok(Term::Bool(text == b"true")),
             Kind::Nil => Ok(Term::Nil),
             _ => Ok(Term::Dot),
