@@ -23,6 +23,10 @@ pub const TEST_SUCCESS: &str = "TestSuccess";
 pub const REMEDIATED: &str = "Remediated";
 /// The cluster differs from the manifest.
 pub const DRIFTED: &str = "Drifted";
+/// False while a change is held for approval.
+pub const APPROVED: &str = "Approved";
+/// The outcome of the check that [`CHECK`](crate::names::CHECK) asks for.
+pub const CHECKED: &str = "Checked";
 
 /// The CRD's limit on a message.
 const MAX_MESSAGE: usize = 32_768;

@@ -1,8 +1,10 @@
 //! The Kubernetes types that Pinnace reads and writes. Data only: nothing here does I/O.
 
+pub mod activity;
 pub mod conditions;
 pub mod crd;
 mod duration;
+pub mod forecast;
 pub mod helm_release;
 pub mod names;
 pub mod runner_class;

@@ -18,3 +18,17 @@ pub const FORCE_AT: &str = "reconcile.fluxcd.io/forceAt";
 pub const RESET_AT: &str = "reconcile.fluxcd.io/resetAt";
 /// Annotation: the RunnerClass that a HelmRelease runs under.
 pub const RUNNER_CLASS: &str = "pinnace.dev/runner-class";
+/// Annotation: a suspended HelmRelease that only asks whether a runner would work for it.
+pub const CHECK: &str = "pinnace.dev/check";
+/// Annotation of an Event: the log of the job whose result it reports.
+pub const LOG: &str = "pinnace.dev/log";
+
+/// The Lease by which helm-controller and the manager exclude each other. A shard adds a suffix.
+pub const LEADER_LEASE: &str = "helm-controller-leader-election";
+/// Annotation of the [`hold_lease`]: the holder for whom the leader has finished its jobs.
+pub const DRAINED_FOR: &str = "pinnace.dev/drained-for";
+
+/// While someone renews this Lease, no manager of the fleet starts to lead or starts a job.
+pub fn hold_lease(fleet: &str) -> String {
+    format!("{fleet}-hold")
+}

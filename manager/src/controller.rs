@@ -2,13 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use kube::{Client, client::ClientBuilder};
 use pinnace_fleet::{Fleet, FleetMetrics};
 use prometheus_client::registry::Registry;
 use tokio::{
     signal::unix::{SignalKind, signal},
-    sync::Semaphore,
+    sync::{RwLock, Semaphore},
     task::JoinSet,
     time::timeout,
 };
@@ -16,12 +16,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     cluster::{
-        configs, drift::DriftWatch, events::Events, records::Records, releases::Releases,
+        configs, drift::DriftWatch, dry_run, events::Events, records::Records, releases::Releases,
         sources::Sources,
     },
     inputs::artifacts::Artifacts,
-    process::{endpoints, leader::Elector, metrics::Metrics, options::Options},
-    reconcile::Pacing,
+    process::{endpoints, hold::Hold, leader::Elector, metrics::Metrics, options::Options},
+    reconcile::{Pacing, forecast},
     workers::{self, Workers},
 };
 
@@ -44,6 +44,8 @@ pub struct Controller {
     pub pacing: Pacing,
     /// Bounds the releases whose inputs are being gathered.
     pub turns: Semaphore,
+    /// Read by each reconcile that runs jobs, and written to drain them.
+    pub work: RwLock<()>,
     /// Set once no new reconcile should start.
     pub stopping: CancellationToken,
 }
@@ -89,6 +91,11 @@ pub async fn run(mut options: Options) -> anyhow::Result<()> {
             return Ok(());
         };
         let (workers, arrivals) = Workers::new();
+        let (client, receiver) = if options.dry_run {
+            (dry_run::client(config.clone())?, "")
+        } else {
+            (client.clone(), options.events_addr.as_str())
+        };
         let controller = Controller {
             options: Arc::clone(&options),
             client: client.clone(),
@@ -99,15 +106,16 @@ pub async fn run(mut options: Options) -> anyhow::Result<()> {
             records: Records::default(),
             drift: DriftWatch::default(),
             artifacts: Artifacts::new(&options)?,
-            events: Events::start(client.clone(), &options.events_addr)?,
+            events: Events::start(client, receiver)?,
             metrics: metrics.clone(),
             pacing: Pacing::default(),
             turns: Semaphore::new(options.concurrent.into()),
+            work: RwLock::default(),
             stopping: stopping.clone(),
         };
         work(Arc::new(controller), arrivals).await
     };
-    if !options.election.enabled {
+    if !options.election.enabled || options.dry_run {
         let _stops_the_fleet = shutdown.drop_guard_ref();
         return lead.await;
     }
@@ -140,13 +148,25 @@ async fn work(controller: Arc<Controller>, arrivals: workers::Arrivals) -> anyho
         // Releases come last, so that their first reconcile finds everything else in place.
         configs::start(&controller, &mut tasks).await;
         Sources::start(&controller, &mut tasks).await;
+        if controller.options.dry_run {
+            if let Err(error) = Box::pin(forecast::report(&controller)).await {
+                return anyhow::Error::from(error).context("cannot list HelmReleases");
+            }
+            // An exit would only have the pod restarted.
+            return std::future::pending().await;
+        }
+        if controller.options.election.enabled {
+            let controller = Arc::clone(&controller);
+            let hold = Hold::new(controller.client.clone(), &controller.options);
+            tasks.spawn(async move { hold.obey(&controller.work).await });
+        }
         Releases::start(&controller, &mut tasks);
         tasks.spawn(workers::supervise(Arc::clone(&controller), arrivals));
         tracing::info!("reconciling HelmReleases");
-        tasks.join_next().await
+        anyhow::anyhow!("a watch has ended: {:?}", tasks.join_next().await)
     };
-    if let Some(ended) = controller.stopping.run_until_cancelled(working).await {
-        bail!("a watch has ended: {ended:?}");
+    if let Some(error) = controller.stopping.run_until_cancelled(working).await {
+        return Err(error);
     }
     tracing::info!("stopping; jobs in pods carry on for the next leader");
     if timeout(

@@ -6,6 +6,7 @@ mod cache;
 mod outcome;
 mod reporter;
 mod request;
+mod transcript;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -69,6 +70,7 @@ impl Actions {
             },
         };
         result.log = reporter.last_lines();
+        result.transcript = reporter.transcript();
         result.duration_millis = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         result
     }

@@ -57,6 +57,22 @@ impl LabelSelector {
             }
         })
     }
+
+    /// Labels that meet it, unless it asks several things of one key.
+    pub fn example(&self) -> Labels {
+        let label = |Requirement { key, test }: &Requirement| {
+            let value = match test {
+                Test::Absent | Test::NotEqual(_) | Test::NotIn(_) => return None,
+                Test::Present => "any".to_owned(),
+                Test::Equal(_, value) => value.clone(),
+                Test::In(set) => set.first()?.clone(),
+                Test::Above(bound) => bound.saturating_add(1).to_string(),
+                Test::Below(bound) => bound.saturating_sub(1).to_string(),
+            };
+            Some((key.clone(), value))
+        };
+        self.0.iter().filter_map(label).collect()
+    }
 }
 
 impl FromStr for LabelSelector {

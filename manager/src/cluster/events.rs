@@ -182,13 +182,14 @@ impl Events {
             ..Default::default()
         };
         let (shared, sent) = (Arc::clone(&self.shared), self.shared.tally(&event, now));
+        let log = notice.log.clone();
         self.tasks.spawn(async move {
             let posting = async {
                 if let Some(notifier) = shared.notifier.as_ref().filter(|_| post) {
                     notifier.post(&event).await;
                 }
             };
-            let (stored, ()) = tokio::join!(shared.store(&event, sent), posting);
+            let (stored, ()) = tokio::join!(shared.store(&event, sent, log), posting);
             // A terminating namespace takes no events, which is no fault.
             if let Err(error) = stored.map_err(|error| explain(&error))
                 && !error.contains("is being terminated")
@@ -226,7 +227,8 @@ impl Shared {
         sent.clone()
     }
 
-    async fn store(&self, event: &Event, sent: Sent) -> kube::Result<()> {
+    /// The log is no part of `event`, so that it is neither posted nor keeps a repeat from counting as one.
+    async fn store(&self, event: &Event, sent: Sent, log: Option<String>) -> kube::Result<()> {
         let _turn = self.writers.acquire().await;
         let events = Api::<Event>::namespaced(
             self.client.clone(),
@@ -236,8 +238,11 @@ impl Shared {
         let subject = subject[..subject.floor_char_boundary(230)].trim_end_matches(['-', '.']);
         let name = format!("{subject}.{:x}", sent.nanoseconds);
         if sent.count > 1 {
-            let patch =
-                Patch::Merge(json!({"count": sent.count, "lastTimestamp": event.last_timestamp}));
+            let patch = Patch::Merge(json!({
+                "metadata": {"annotations": {names::LOG: log}},
+                "count": sent.count,
+                "lastTimestamp": event.last_timestamp,
+            }));
             match events
                 .patch_metadata(&name, &PatchParams::default(), &patch)
                 .await
@@ -251,6 +256,10 @@ impl Shared {
             ..event.clone()
         };
         event.metadata.name = Some(name);
+        if let Some(log) = log {
+            let annotations = event.metadata.annotations.get_or_insert_default();
+            annotations.insert(names::LOG.to_owned(), log);
+        }
         events
             .create(&PostParams::default(), &event)
             .await

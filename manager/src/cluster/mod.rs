@@ -2,6 +2,7 @@
 
 pub mod configs;
 pub mod drift;
+pub mod dry_run;
 pub mod events;
 mod notifications;
 pub mod records;

@@ -124,6 +124,15 @@ impl Served {
         }
     }
 
+    /// Looks the served version up once, for a caller that does not [`track`](Self::track) it.
+    pub async fn settle(&self, client: &Client) -> kube::Result<()> {
+        let version = self.discover(client).await?;
+        if let Ok(mut current) = self.current.write() {
+            *current = version;
+        }
+        Ok(())
+    }
+
     async fn superseded(&self, client: &Client, version: &str) {
         if version == self.versions[0] {
             return std::future::pending().await;

@@ -125,7 +125,8 @@ pub async fn sync(controller: &Controller, ledger: &mut Ledger) -> Result<(), Ob
             ledger.notify(Severity::Trace, reason, message);
         }
         // Otherwise the watch's older copy could pass for current, and pair new values with the old chart.
-        controller.learn_source(KIND, applied, false);
+        // The answer to a dry run has no new version, and must still replace that copy.
+        controller.learn_source(KIND, applied, controller.options.dry_run);
     }
     ledger.status.helm_chart = key.to_string();
     Ok(())

@@ -19,6 +19,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
     HOSTNAME,
+    hold::Hold,
     options::{Election, Options},
 };
 
@@ -30,13 +31,13 @@ pub struct Elector<'a> {
     name: String,
     identity: String,
     timing: &'a Election,
-    /// The Lease as last read, and when it was first seen so.
-    seen: Option<(LeaseSpec, Instant)>,
+    tenure: Tenure,
+    hold: Hold,
     renewed: Instant,
 }
 
 fn lease_name(selector: &str) -> String {
-    let base = "helm-controller-leader-election";
+    let base = pinnace_api::names::LEADER_LEASE;
     match selector {
         "" => base.to_owned(),
         _ => format!(
@@ -49,11 +50,12 @@ fn lease_name(selector: &str) -> String {
 impl<'a> Elector<'a> {
     pub fn new(client: Client, options: &'a Options) -> Self {
         Self {
+            hold: Hold::new(client.clone(), options),
             leases: Api::namespaced(client, options.own_namespace()),
             name: lease_name(&options.watch_label_selector),
             identity: format!("{}_{:032x}", *HOSTNAME, rand::random::<u128>()),
             timing: &options.election,
-            seen: None,
+            tenure: Tenure::default(),
             renewed: Instant::now(),
         }
     }
@@ -125,7 +127,9 @@ impl<'a> Elector<'a> {
         let spec = lease.spec.get_or_insert_default();
         let now = Some(MicroTime(Timestamp::now()));
         if spec.holder_identity.as_ref() != Some(&self.identity) {
-            if self.held_by_another(spec) {
+            // Both are asked each time, so that their terms run side by side.
+            let held_back = self.hold.read().await?.is_some();
+            if self.tenure.is_running(spec) || held_back {
                 return Ok(false);
             }
             spec.holder_identity = Some(self.identity.clone());
@@ -154,8 +158,17 @@ impl<'a> Elector<'a> {
         };
         Ok(true)
     }
+}
 
-    fn held_by_another(&mut self, spec: &LeaseSpec) -> bool {
+/// Times a Lease's holder on our own clock.
+#[derive(Default)]
+pub(super) struct Tenure {
+    /// The Lease as last read, and when it was first seen so.
+    seen: Option<(LeaseSpec, Instant)>,
+}
+
+impl Tenure {
+    pub fn is_running(&mut self, spec: &LeaseSpec) -> bool {
         self.seen.take_if(|(seen, _)| seen != spec);
         let (_, since) = self
             .seen

@@ -2,6 +2,7 @@
 
 pub mod endpoints;
 pub mod gates;
+pub mod hold;
 pub mod leader;
 pub mod logging;
 pub mod metrics;

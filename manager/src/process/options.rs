@@ -50,6 +50,9 @@ pub struct Options {
     /// Where chart archives are kept. Defaults to a temporary folder.
     #[arg(long)]
     pub cache_dir: Option<PathBuf>,
+    /// Print what would be done with each release, try one runner, and then wait. Changes no release.
+    #[arg(long, switch = false)]
+    pub dry_run: bool,
 
     /// Where metrics are served; 0 for nowhere.
     #[arg(long, default_value = ":8080")]

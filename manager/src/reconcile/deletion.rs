@@ -1,15 +1,15 @@
 //! Uninstalls a release whose HelmRelease is deleted or now names another. Needs no source or chart.
 
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use kube::Api;
 use pinnace_decision::{End, Notice, Severity, Step, left_behind, other_owner};
-use pinnace_fleet::LeaseError;
+use pinnace_fleet::{Authority, LeaseError};
 
 use super::{Reconcile, has_finalizer};
 use crate::inputs::{
     Obstacle,
     access::{self, AccessError},
-    helm_chart,
+    helm_chart, values,
 };
 
 impl Reconcile<'_> {
@@ -52,6 +52,16 @@ impl Reconcile<'_> {
             // Nothing was ever released, so a broken kubeconfig must not hold the object.
             Err(_) if self.ledger.status.history.latest().is_none() => return Ok(()),
             Err(unusable) => return Err(Obstacle::from(unusable).report(&mut self.ledger)),
+        }
+        // A delete hook's log may quote them.
+        if let Ok(composed) = values::gather(self.controller, &self.ledger.release).await {
+            self.secrets = composed.secrets;
+        }
+        // A warm runner's token outlives its account by some seconds, which must not decide this.
+        if let Some(cause) = self.missing_account().await {
+            let terminating = self.namespace_is_terminating().await;
+            self.abandon(&cause, terminating);
+            return Ok(());
         }
         let outcome = self.uninstall_own().await;
         if outcome.is_ok() && self.ledger.status.inventory.is_none() {
@@ -99,6 +109,17 @@ impl Reconcile<'_> {
         self.perform(Step::Uninstall).await
     }
 
+    /// Says so if the release's account is known to be gone.
+    pub(super) async fn missing_account(&self) -> Option<String> {
+        let Authority::ServiceAccount(name) = &self.access.as_ref()?.authority else {
+            return None;
+        };
+        let home = self.ledger.release.home();
+        let accounts = Api::<ServiceAccount>::namespaced(self.controller.client.clone(), home);
+        let gone = accounts.get_metadata_opt(name).await.ok()?.is_none();
+        gone.then(|| format!("ServiceAccount '{home}/{name}' not found"))
+    }
+
     async fn namespace_is_terminating(&self) -> bool {
         let namespace = Api::<Namespace>::all(self.controller.client.clone())
             .get_metadata(self.ledger.release.home())
@@ -129,6 +150,7 @@ impl Reconcile<'_> {
             reason: "ObjectsLeftBehind",
             message,
             about: None,
+            log: None,
         };
         self.controller
             .events

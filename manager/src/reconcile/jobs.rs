@@ -48,6 +48,10 @@ impl Reconcile<'_> {
     /// Runs a step and enters its result.
     pub(super) async fn perform(&mut self, step: Step) -> Result<(), End> {
         self.turn = None;
+        if self.controller.options.dry_run && step != Step::Inspect {
+            self.foreseen = Some(step);
+            return Err(End::Suspended);
+        }
         // A result is stored before its runner is given the next job, and so forgets it.
         let follows_a_result = self.unacknowledged.is_some();
         self.ledger.begin(step);
@@ -57,9 +61,7 @@ impl Reconcile<'_> {
         if follows_a_result || (looks_current && step.attempt().is_some()) {
             self.save().await?;
         }
-        if self.lease.is_none() {
-            self.acquire(step).await?;
-        }
+        self.acquire_unless_held(step).await?;
         let (Some(lease), Some(access)) = (&mut self.lease, &self.access) else {
             return Err(End::Backoff);
         };
@@ -92,6 +94,24 @@ impl Reconcile<'_> {
                     format!("Could not load chart: {error}"),
                 );
                 Err(End::Backoff)
+            }
+        }
+    }
+
+    /// A pass that has begun to write runs to its end; any other waits out a hold without its runner.
+    async fn acquire_unless_held(&mut self, step: Step) -> Result<(), End> {
+        let work = &self.controller.work;
+        loop {
+            if self.lease.is_none() {
+                self.acquire(step).await?;
+            }
+            if step == Step::Inspect || self.at_work.is_some() {
+                return Ok(());
+            }
+            self.at_work = work.try_read().ok();
+            if self.at_work.is_none() {
+                self.lease = None;
+                drop(work.read().await);
             }
         }
     }
@@ -137,7 +157,7 @@ impl Reconcile<'_> {
                 Ok(()) = hold_up.changed(), if changed || !step.only_reads_storage() => ticker.note(),
                 () = ticker.due() => {
                     let line = hold_up.borrow().clone();
-                    self.show(step, &line).await;
+                    self.show(step, None, &line).await;
                 }
                 () = signalled(&mut self.slot, self.seen) => if self.is_outdated(true).await {
                     return Err(End::Again);
@@ -179,7 +199,13 @@ impl Reconcile<'_> {
                 .map(|object| format!("{}/{}", object.kind, object.name));
             tracing::debug!(resource = name, patch = drifted.patch, "resource modified");
         }
+        let earlier = self.ledger.notices.len();
         let entered = self.ledger.enter(step, &self.inputs.wanted, &result);
+        if let Some(report) = self.ledger.notices.get_mut(earlier)
+            && !(step.only_reads_storage() && result.transcript.is_empty())
+        {
+            report.log = Some(std::mem::take(&mut result.transcript));
+        }
         self.remember(result.storage.take().map(|storage| storage.records));
         entered
     }
@@ -204,7 +230,7 @@ impl Reconcile<'_> {
                         ticker.note();
                     }
                 },
-                () = ticker.due() => self.show(step, &detail).await,
+                () = ticker.due() => self.show(step, Some(job.runner()), &detail).await,
                 () = signalled(&mut self.slot, self.seen), if step.attempt().is_some() && !outdated => {
                     outdated = self.is_outdated(false).await;
                 }
@@ -215,7 +241,6 @@ impl Reconcile<'_> {
             }
         };
         self.lease = None;
-        let (action, runner) = (step.name(), job.runner());
         let (reason, end) = match loss.cause {
             LossCause::OutOfMemory => ("RunnerOutOfMemory", End::Costly),
             LossCause::Evicted | LossCause::Exited | LossCause::CutOff => {
@@ -225,14 +250,20 @@ impl Reconcile<'_> {
         self.ledger.interrupt(
             Severity::Error,
             reason,
-            format!("Helm {action} lost its runner {runner}: {loss}"),
+            format!("Helm {} did not finish: {loss}", step.name()),
         );
+        // The log went with the runner; its last words are all that is known.
+        if let Some(report) = self.ledger.notices.last_mut() {
+            report.log = Some(format!(
+                "{:.6} last heard: {detail}\n",
+                jiff::Timestamp::now()
+            ));
+        }
         Err(end)
     }
 
-    async fn show(&mut self, step: Step, detail: &str) {
-        self.ledger
-            .show_progress(step, Some(detail).filter(|detail| !detail.is_empty()));
+    async fn show(&mut self, step: Step, runner: Option<&str>, detail: &str) {
+        self.ledger.show_progress(step, runner, detail);
         // Progress is a courtesy: the write that carries the result is the one that must succeed.
         let _ = self.save().await;
     }

@@ -1,7 +1,9 @@
 //! One reconcile: gather the inputs, then observe, decide and run until nothing is due.
 
+mod check;
 mod deletion;
 mod drift;
+pub mod forecast;
 mod jobs;
 mod progress;
 mod resumption;
@@ -22,7 +24,7 @@ use pinnace_expr::{HealthCheck, HealthChecks};
 use pinnace_fleet::{Lease, LeaseError, RunningJob};
 use pinnace_proto::Record;
 pub use progress::Pacing;
-use tokio::sync::{SemaphorePermit, watch};
+use tokio::sync::{RwLockReadGuard, SemaphorePermit, watch};
 
 use crate::{
     cluster::{explain, is_not_found},
@@ -73,6 +75,10 @@ struct Reconcile<'a> {
     refusal: Option<LeaseError>,
     /// A job whose runner keeps the result until the status holds it.
     unacknowledged: Option<RunningJob>,
+    /// Keeps a drain waiting until this reconcile has ended.
+    at_work: Option<RwLockReadGuard<'a, ()>>,
+    /// The step at which a dry run stopped.
+    foreseen: Option<Step>,
 }
 
 pub async fn run<'a>(
@@ -81,27 +87,7 @@ pub async fn run<'a>(
     memory: &'a mut Memory,
     turn: SemaphorePermit<'a>,
 ) -> End {
-    let Slot {
-        release, signals, ..
-    } = slot.borrow().clone();
-    let mut reconcile = Reconcile {
-        controller,
-        slot,
-        seen: signals,
-        memory,
-        turn: Some(turn),
-        stored: release.status.clone(),
-        ledger: Ledger::new(release, controller.options.defaults(), Timestamp::now),
-        offer: None,
-        archive: None,
-        inputs: Inputs::default(),
-        secrets: Vec::new(),
-        access: None,
-        observed: None,
-        lease: None,
-        refusal: None,
-        unacknowledged: None,
-    };
+    let mut reconcile = Reconcile::new(controller, slot, memory, Some(turn));
     let (Ok(end) | Err(end)) = reconcile.pass().await;
     reconcile.ledger.close(end);
     reconcile.lease = None;
@@ -119,12 +105,46 @@ fn has_finalizer(release: &HelmRelease) -> bool {
         .any(|name| name == names::FINALIZER)
 }
 
-impl Reconcile<'_> {
+impl<'a> Reconcile<'a> {
+    fn new(
+        controller: &'a Arc<Controller>,
+        slot: watch::Receiver<Slot>,
+        memory: &'a mut Memory,
+        turn: Option<SemaphorePermit<'a>>,
+    ) -> Self {
+        let Slot {
+            release, signals, ..
+        } = slot.borrow().clone();
+        Self {
+            controller,
+            slot,
+            seen: signals,
+            memory,
+            turn,
+            stored: release.status.clone(),
+            ledger: Ledger::new(release, controller.options.defaults(), Timestamp::now),
+            offer: None,
+            archive: None,
+            inputs: Inputs::default(),
+            secrets: Vec::new(),
+            access: None,
+            observed: None,
+            lease: None,
+            refusal: None,
+            unacknowledged: None,
+            at_work: None,
+            foreseen: None,
+        }
+    }
+
     async fn pass(&mut self) -> Result<End, End> {
         self.resume().await?;
         let release = Arc::clone(&self.ledger.release);
         if release.metadata.deletion_timestamp.is_some() {
             return self.finalise().await;
+        }
+        if release.spec.suspend && release.annotation(names::CHECK).is_some() {
+            return Ok(self.answer_check().await);
         }
         if !has_finalizer(&release) {
             self.set_finalizer(true).await?;

@@ -45,6 +45,7 @@ impl Reconcile<'_> {
             return Ok(());
         };
         self.turn = None;
+        self.at_work = self.controller.work.try_read().ok();
         // Without its context a job is left to finish; its record is then judged like any other.
         let Ok(Context {
             generation,

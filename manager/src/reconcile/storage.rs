@@ -91,8 +91,8 @@ impl Reconcile<'_> {
 
     /// Notes what a job saw of storage.
     pub(super) fn remember(&mut self, records: Option<Vec<Record>>) {
-        self.memory.storage = match (&records, self.access.as_ref().map(|access| &access.remote)) {
-            (Some(records), Some(None)) => {
+        self.memory.storage = match (&records, &self.ledger.release.spec.kube_config) {
+            (Some(records), None) => {
                 Recall::Seen(self.storage_key(), records.first().cloned().map(Box::new))
             }
             _ => Recall::Unknown,

@@ -7,6 +7,7 @@ use pinnace_proto::{Phase, Progress};
 use pinnace_release::Observer;
 
 use super::Host;
+use super::transcript::Transcript;
 
 /// As many as Flux appends to a failure's event.
 const LOG_LINES: usize = 10;
@@ -21,6 +22,7 @@ pub struct Reporter {
 struct Said {
     progress: Option<pinnace_release::Progress>,
     lines: VecDeque<String>,
+    transcript: Transcript,
 }
 
 impl Reporter {
@@ -36,6 +38,10 @@ impl Reporter {
         self.said().lines.iter().cloned().collect()
     }
 
+    pub fn transcript(&self) -> String {
+        self.said().transcript.to_string()
+    }
+
     fn said(&self) -> MutexGuard<'_, Said> {
         self.said.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -46,6 +52,7 @@ impl Observer for Reporter {
         if self.said().progress.replace(progress.clone()).as_ref() == Some(&progress) {
             return;
         }
+        (self.said().transcript).add(progress.message.lines().next().unwrap_or_default());
         let phase = match progress.phase {
             pinnace_release::Phase::Preparing => Phase::Preparing,
             pinnace_release::Phase::Rendering => Phase::Rendering,
@@ -65,7 +72,7 @@ impl Observer for Reporter {
     }
 
     fn log(&self, line: String) {
-        tracing::info!("{line}");
+        self.said().transcript.add(&line);
         let lines = &mut self.said().lines;
         if lines.len() == LOG_LINES {
             lines.pop_front();

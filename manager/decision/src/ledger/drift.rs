@@ -111,6 +111,7 @@ impl Ledger {
             reason,
             message,
             about: Some((&latest).into()),
+            log: None,
         });
         Ok(())
     }

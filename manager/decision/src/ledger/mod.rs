@@ -11,6 +11,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use pinnace_api::{
     Duration,
+    activity::Activity,
     conditions::{
         DRIFTED, READY, RECONCILING, RELEASED, REMEDIATED, STALLED, Stamp, TEST_SUCCESS, Truth,
     },
@@ -78,6 +79,8 @@ pub struct Notice {
     pub message: String,
     /// The chart and values concerned.
     pub about: Option<Wanted>,
+    /// The log of the job whose result this reports.
+    pub log: Option<String>,
 }
 
 /// A release's status while it is reconciled.
@@ -139,6 +142,7 @@ impl Ledger {
             reason,
             message,
             about: None,
+            log: None,
         });
     }
 
@@ -269,22 +273,23 @@ impl Ledger {
             }
         }
         if !step.only_reads_storage() {
-            self.show_progress(step, None);
+            self.show_progress(step, None, "");
         }
     }
 
     /// Shows what a step is doing.
-    pub fn show_progress(&mut self, step: Step, detail: Option<&str>) {
-        let timeout = job::timeout(&self.release.spec, step);
-        let running = format!("Running '{}' action with timeout of {timeout}", step.name());
-        let message = match detail {
-            Some(detail) => format!("{running}: {detail}"),
-            None => running,
+    pub fn show_progress(&mut self, step: Step, runner: Option<&str>, detail: &str) {
+        let activity = Activity {
+            action: step.name(),
+            timeout: &job::timeout(&self.release.spec, step).to_string(),
+            runner,
+            detail,
         };
-        self.set(RECONCILING, Truth::True, PROGRESSING, &message);
+        self.set(RECONCILING, Truth::True, PROGRESSING, &activity.to_string());
         // During any other step, Ready holds the more useful outcome of the last attempt.
         if step.attempt().is_some() {
-            self.set(READY, Truth::Unknown, PROGRESSING, &message);
+            let brief = activity.brief().to_string();
+            self.set(READY, Truth::Unknown, PROGRESSING, &brief);
         }
     }
 

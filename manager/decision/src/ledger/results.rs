@@ -417,6 +417,7 @@ impl Ledger {
             reason,
             message,
             about: Some(about),
+            log: None,
         });
     }
 }

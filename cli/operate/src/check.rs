@@ -1,0 +1,200 @@
+//! `pinnace check`: from the CRDs to a real runner, up to the first thing that is wrong.
+
+use anyhow::{Context, Result, bail, ensure};
+use kube::api::{ApiResource, DeleteParams, DynamicObject, PostParams};
+use kube::{Api, ResourceExt};
+use pinnace_api::activity::Activity;
+use pinnace_api::conditions::{CHECKED, Condition, Conditions, RECONCILING, Truth};
+use pinnace_api::{names, source};
+use pinnace_patch::LabelSelector;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::connection::{explain, unless_gone};
+use crate::install::NO_SOURCES;
+use crate::site::flux::HelmController;
+use crate::site::installation::{Installation, lease_holders};
+use crate::site::workload::Workload;
+use crate::site::{Seen, Site, SiteFlags};
+use crate::{Format, Palette, Tone, printable};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Try a runner for this namespace [default: Pinnace's own]
+    #[arg(long, value_name = "NAMESPACE")]
+    tenant: Option<String>,
+    /// With the rights of this service account
+    #[arg(long, value_name = "NAME")]
+    service_account: Option<String>,
+    /// Of this RunnerClass
+    #[arg(long, value_name = "NAME")]
+    runner_class: Option<String>,
+    /// The format
+    #[arg(short, long, default_value = "table")]
+    output: Format,
+    #[command(flatten)]
+    site: SiteFlags,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    passed: bool,
+    message: String,
+}
+
+impl Finding {
+    fn of(outcome: Result<String>) -> Self {
+        Self {
+            passed: outcome.is_ok(),
+            message: outcome.unwrap_or_else(|error| explain(&error)),
+        }
+    }
+
+    fn line(&self) -> String {
+        let (tone, mark) = if self.passed {
+            (Tone::Good, "✓")
+        } else {
+            (Tone::Bad, "✗")
+        };
+        let mark = Palette::stdout().paint(tone, mark);
+        format!("{mark} {}\n", printable(&self.message))
+    }
+}
+
+impl Arguments {
+    pub(crate) async fn run(&self) -> Result<()> {
+        let site = self.site.open().await?;
+        let mut findings = Vec::new();
+        if let Err(error) = self.examine(&site, &mut findings).await {
+            findings.push(Finding::of(Err(error)));
+        }
+        site.console.clear();
+        (self.output).print(&findings, || findings.iter().map(Finding::line).collect())?;
+        ensure!(findings.iter().all(|it| it.passed), "the check failed");
+        Ok(())
+    }
+
+    async fn examine(&self, site: &Site, findings: &mut Vec<Finding>) -> Result<()> {
+        let mut found = |outcome| findings.push(Finding::of(outcome));
+        let kind = site.connection.helm_release_kind().await?;
+        found(Ok(format!(
+            "the cluster serves HelmRelease {}",
+            kind.version
+        )));
+        let sources = site.connection.served(source::GROUP, "HelmChart").await?;
+        let sources = sources.context(NO_SOURCES);
+        found(sources.map(|kind| format!("the cluster serves HelmChart {}", kind.version)));
+
+        let mut installations = Installation::all(site).await?;
+        installations.retain(|installation| !installation.is_rehearsal());
+        ensure!(
+            !installations.is_empty(),
+            "Pinnace is not installed in {}; check --namespace, or run `pinnace install`",
+            site.namespace()
+        );
+        for installation in &installations {
+            let leader = find_leader(site, installation).await;
+            let manager = installation.manager.as_ref().filter(|_| leader.is_ok());
+            found(leader);
+            if let Some(manager) = manager {
+                found(self.try_runner(site, &kind, manager).await);
+            }
+        }
+        Ok(())
+    }
+
+    /// The HelmRelease that asks is suspended, so no controller would ever release it.
+    async fn try_runner(
+        &self,
+        site: &Site,
+        kind: &ApiResource,
+        manager: &Workload,
+    ) -> Result<String> {
+        let tenant = self.tenant.as_deref().unwrap_or(site.namespace());
+        ensure!(
+            tenant == site.namespace() || manager.switch("watch-all-namespaces") != Some(false),
+            "{} watches only its own namespace; drop --tenant",
+            manager.name
+        );
+        let mut annotations = json!({names::CHECK: "true"});
+        if let Some(class) = &self.runner_class {
+            annotations[names::RUNNER_CLASS] = class.as_str().into();
+        }
+        let labels = manager.shard().parse::<LabelSelector>()?.example();
+        let chart =
+            json!({"chart": "none", "sourceRef": {"kind": "HelmRepository", "name": "none"}});
+        let question: DynamicObject = serde_json::from_value(json!({
+            "apiVersion": kind.api_version, "kind": kind.kind,
+            "metadata": {"generateName": "pinnace-check-", "labels": labels, "annotations": annotations},
+            "spec": {
+                "suspend": true, "interval": "1h", "chart": {"spec": chart},
+                "serviceAccountName": self.service_account,
+            },
+        }))?;
+        let releases = Api::namespaced_with(site.connection.client.clone(), tenant, kind);
+        let question = releases.create(&PostParams::default(), &question).await;
+        let name = question.context("cannot ask for a runner")?.name_any();
+        let answer = await_answer(site, &releases, &name).await;
+        unless_gone(releases.delete(&name, &DeleteParams::default()).await)
+            .with_context(|| format!("cannot delete the HelmRelease {tenant}/{name}"))?;
+        self.judge(&answer?, tenant)
+    }
+
+    fn judge(&self, answer: &Condition, tenant: &str) -> Result<String> {
+        let message = &answer.message;
+        let asked_for_rights = self.tenant.is_some() || self.service_account.is_some();
+        match answer.reason.as_str() {
+            _ if answer.status == Truth::True => Ok(format!(
+                "runner {message} started, enrolled and read Helm's storage in {tenant}"
+            )),
+            "StateError" if message.contains("is forbidden") => {
+                ensure!(
+                    !asked_for_rights,
+                    "a runner started, but its account lacks rights: {message}; name another with \
+                     --service-account, or make one with the chart's value `tenants`"
+                );
+                Ok("a runner started, enrolled and reached the API server".to_owned())
+            }
+            reason => bail!(
+                "no runner worked for {tenant}: {reason}: {message}; the chart's values `image` and \
+                 `runnerClasses` shape its pod"
+            ),
+        }
+    }
+}
+
+async fn find_leader(site: &Site, installation: &Installation) -> Result<String> {
+    let name = &installation.release;
+    let manager = installation.manager.as_ref().filter(|it| it.replicas() > 0);
+    let manager = manager
+        .with_context(|| format!("{name} is scaled to zero; `pinnace install` repairs that"))?;
+    let ready = async || manager.ready_pod(site).await;
+    site.wait(&format!("{name} to be ready"), ready).await?;
+    let holders = lease_holders(site).await?;
+    for controller in HelmController::all(site).await? {
+        let pods = controller.0.pods(site).await?;
+        let leads = pods.iter().any(|pod| holders.contains(&pod.name_any()));
+        ensure!(
+            !(leads && controller.competes_with(manager.shard())),
+            "{} is at work, not or not only {name}; scale it to zero, or run `pinnace uninstall` \
+             and then `pinnace takeover`",
+            controller.0.name
+        );
+    }
+    let leader = installation.await_leader(site).await?;
+    Ok(format!("manager {leader} is ready and leads"))
+}
+
+async fn await_answer(site: &Site, releases: &Api<DynamicObject>, name: &str) -> Result<Condition> {
+    let look = async || {
+        let release = releases.get(name).await?;
+        let conditions = Conditions::deserialize(&release.data["status"]["conditions"]);
+        let conditions = conditions.unwrap_or_default();
+        let activity = Activity::parse(conditions.message(RECONCILING));
+        Ok(match conditions.get(CHECKED) {
+            Some(answer) => Seen::Done(answer.clone()),
+            None => Seen::Waiting(activity.map_or("", |job| job.detail).to_owned()),
+        })
+    };
+    site.wait("a runner's answer", look).await
+}

@@ -1,0 +1,143 @@
+//! `pinnace uninstall`. Each step can be repeated, so a run that fails is finished by the next.
+
+use anyhow::{Context, Result, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::api::{DynamicObject, ObjectMeta, Patch};
+use kube::{Api, ResourceExt};
+use pinnace_api::names::FINALIZER;
+use pinnace_record::Labels;
+use serde_json::json;
+
+use crate::connection::unless_gone;
+use crate::output::count;
+use crate::site::chart::Release;
+use crate::site::flux::HelmController;
+use crate::site::hold::Holds;
+use crate::site::installation::{DEFAULT_RELEASE, Installation};
+use crate::site::workload::Workload;
+use crate::site::{Seen, Site, SiteFlags, editing};
+
+/// Finalizers that are removed at once.
+const AT_ONCE: usize = 16;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// One Helm release of Pinnace, where the namespace has several [default: all]
+    #[arg(long)]
+    name: Option<String>,
+    /// Interrupt running jobs rather than wait for them
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    site: SiteFlags,
+}
+
+impl Arguments {
+    pub(crate) async fn run(&self) -> Result<()> {
+        let site = self.site.open().await?;
+        let mut installations = Installation::all(&site).await?;
+        if self.name.is_some() || installations.is_empty() {
+            let name = self.name.as_deref().unwrap_or(DEFAULT_RELEASE);
+            installations = vec![Installation::named(&site, name).await?];
+        }
+        let namespace = site.namespace();
+        for Installation {
+            release, manager, ..
+        } in &installations
+        {
+            let stored = Release::open(&site, release, Labels::new()).await?.newest;
+            ensure!(
+                stored.is_some() || manager.is_some(),
+                "{release} is not installed in {namespace}; check --namespace and --context"
+            );
+            ensure!(
+                stored.is_some(),
+                "{release} is not a Helm release; remove it with the tool that applied it"
+            );
+        }
+        let controllers = HelmController::all(&site).await?;
+        let mut holds = Holds::new();
+        let removal = self.remove(&site, &installations, &controllers, &mut holds);
+        let removed = removal.await;
+        holds.lift(&site).await;
+        removed.context(
+            "the uninstall did not finish; repeat it, or undo it with `pinnace install`",
+        )?;
+        let is_down = |it: &HelmController| it.former_replicas().is_some() && it.0.replicas() == 0;
+        if controllers.iter().any(is_down) {
+            (site.console)
+                .warn("helm-controller is still scaled down; `pinnace handback` starts it");
+        }
+        Ok(())
+    }
+
+    async fn remove(
+        &self,
+        site: &Site,
+        installations: &[Installation],
+        controllers: &[HelmController],
+        holds: &mut Holds,
+    ) -> Result<()> {
+        for installation in installations {
+            let working = (installation.manager.as_ref()).filter(|_| !installation.is_rehearsal());
+            let has_heir = working.is_some_and(|manager| {
+                let mut running = controllers.iter().filter(|it| it.0.replicas() > 0);
+                running.any(|it| it.0.shard() == manager.shard())
+            });
+            if !self.force {
+                let drained = holds.drain(site, installation).await;
+                drained.context("--force interrupts jobs")?;
+            }
+            if has_heir {
+                installation.refuse_if_held(site).await?;
+            }
+            installation.stop(site, !self.force).await?;
+            if let Some(manager) = working.filter(|_| !has_heir) {
+                remove_finalizers(site, manager).await?;
+            }
+            installation.delete(site).await?;
+            (site.console).done(&format!(
+                "{} is uninstalled; its releases keep running, and CRDs stay",
+                installation.release
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// With no controller left, a finalizer would hold its HelmRelease, and that its namespace, for ever.
+async fn remove_finalizers(site: &Site, manager: &Workload) -> Result<()> {
+    let (releases, shard) = manager.releases(site).await?;
+    let kind = site.connection.helm_release_kind().await?;
+    let remove = async |metadata: ObjectMeta| {
+        let mut others = metadata.finalizers.unwrap_or_default();
+        others.retain(|name| name != FINALIZER);
+        let version = metadata.resource_version;
+        let patch = json!({"metadata": {"resourceVersion": version, "finalizers": others}});
+        let [namespace, name] = [metadata.namespace, metadata.name].map(Option::unwrap_or_default);
+        let client = site.connection.client.clone();
+        let home = Api::<DynamicObject>::namespaced_with(client, &namespace, &kind);
+        let (params, patch) = (editing(), Patch::Merge(patch));
+        unless_gone(home.patch_metadata(&name, &params, &patch).await)?;
+        if metadata.deletion_timestamp.is_some() {
+            (site.console).warn(&format!(
+                "HelmRelease {namespace}/{name} was being deleted; its Helm release stays, for \
+                 `helm uninstall`"
+            ));
+        }
+        anyhow::Ok(())
+    };
+    let look = async || {
+        let mut held = releases.list_metadata(&shard).await?.items;
+        held.retain(|release| release.finalizers().iter().any(|name| name == FINALIZER));
+        if held.is_empty() {
+            return Ok(Seen::Done(()));
+        }
+        let found = count(held.len(), "HelmRelease");
+        let removals = stream::iter(held).map(|release| remove(release.metadata));
+        let removals = removals.buffer_unordered(AT_ONCE);
+        removals.try_collect::<()>().await?;
+        Ok(Seen::Waiting(found))
+    };
+    site.wait("finalizers to be removed", look).await
+}
