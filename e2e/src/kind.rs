@@ -39,7 +39,7 @@ kinds! {
 }
 
 /// The URL path of a collection. An empty `namespace` means all, or cluster scope.
-pub(crate) fn collection_path(api_version: &str, kind: &str, namespace: &str) -> String {
+pub fn collection_path(api_version: &str, kind: &str, namespace: &str) -> String {
     let root = if api_version.contains('/') {
         "apis"
     } else {

@@ -13,6 +13,7 @@ mod case;
 mod chart;
 mod cluster;
 mod controller;
+pub mod install_charts;
 pub mod kind;
 mod object;
 mod objects;

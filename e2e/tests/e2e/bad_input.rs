@@ -83,7 +83,7 @@ fn a_corrupt_archive() {
     let mut truncated = next_chart().archive();
     truncated.truncate(truncated.len() / 2);
     running.serve(&Artifact::new(truncated, "1.1.0"));
-    running.assert_refused("ArtifactFailed", "unexpected");
+    running.assert_refused("ArtifactFailed", "incomplete");
     running.assert_healed_by_a_good_chart();
 }
 

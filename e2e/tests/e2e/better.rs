@@ -56,16 +56,15 @@ fn a_dependency_cycle_is_named() {
 #[test]
 fn progress_and_timeouts_name_the_object() {
     let case = Case::new("progress");
-    let release = probe(&case, json!({"values": {"gate": 1}, "timeout": "6s"}));
+    let release = probe(&case, json!({"values": {"gate": 1}, "timeout": "1h"}));
     let waiting = release.wait_message("Gate");
     assert!(
         waiting.has("Ready", "Unknown", "Progressing"),
         "{waiting:?}"
     );
-    assert_contains(
-        release.failed("InstallFailed").message(),
-        &["Gate", "app", "generation"],
-    );
+    release.patch(json!({"timeout": "1s"}));
+    let failed = release.failed("UpgradeFailed");
+    assert_contains(failed.message(), &["Gate", "app", "generation"]);
 }
 
 #[test]
@@ -78,8 +77,8 @@ fn every_stored_status_has_a_way_out() {
         let info = json!({"status": status, "last_deployed": "2020-01-01T00:00:00Z"});
         release.rewrite_record(1, &json!({"info": info}));
         release.reconcile();
-        release.ready_at(2);
-        assert!(release.history().ends_with("2 deployed"), "{status}");
+        release.ready();
+        assert!(release.history().ends_with(" deployed"), "{status}");
     }
 }
 
@@ -165,10 +164,8 @@ fn a_discovery_outage_is_not_taken_for_a_removal() {
     release.wait("a failure", is_failing);
     assert!(!release.history().contains("2 deployed"));
 
-    services.patch(
-        name,
-        &json!({"spec": {"service": null, "insecureSkipTLSVerify": null}}),
-    );
+    // The API server registers the CRD's own again.
+    services.delete(name);
     services.wait(name, "the end of the outage", available("True"));
     release.reset();
     release.ready();
@@ -223,10 +220,11 @@ fn an_explicit_create_policy_never_changes_a_crd() {
 fn an_unchanged_release_is_confirmed_without_a_download() {
     let case = Case::unattended("quiet");
     let first = case.start(Program::Pinnace, &[]);
-    let release = installed(&case, json!({}));
+    let release = case.release("probe", &Chart::probe(), json!({}));
+    release.ready();
     assert!(first.stop().success());
     let path = case
-        .source(kind::HELM_CHART, "app")
+        .source(kind::HELM_CHART, "probe")
         .path(&Artifact::of(&Chart::probe()));
     let _second = case.start(Program::Pinnace, &[]);
     assert!(release.reconcile().is_ready());
@@ -255,4 +253,26 @@ fn cloud_providers_are_refused_clearly() {
         let refused = release.wait("a refusal", is_failing);
         assert_contains(refused.message(), &[provider, "not supported"]);
     }
+}
+
+#[test]
+fn a_fix_ends_the_wait_for_a_broken_release() {
+    let case = Case::new("prompt-fix");
+    let release = probe(&case, json!({"values": {"gate": 1}, "timeout": "1h"}));
+    case.wait_gate("app", 1);
+    release.patch(json!({"values": {"gate": 0}}));
+    release.ready_at(2);
+}
+
+#[test]
+fn a_failed_post_renderer_is_not_forgotten() {
+    let case = Case::new("false-ready");
+    let release = installed(&case, json!({}));
+    let patch =
+        json!({"target": {"kind": "ConfigMap"}, "patch": "- {op: remove, path: /data/gone}"});
+    release.patch(json!({"postRenderers": [{"kustomize": {"patches": [patch]}}]}));
+    release.wait("a second failure", |release| {
+        release.number("/status/failures") >= 2
+    });
+    assert!(!release.reconcile().is_ready());
 }

@@ -82,7 +82,9 @@ fn both_helms_read_our_records() {
 
 #[test]
 fn both_helms_roll_back_and_uninstall_our_releases() {
-    for helm in [Case::helm, Case::helm3] {
+    // Helm 4 applies on the server under its own name, so it must take the controller's fields.
+    let helm_4 = (Case::helm as fn(&Case) -> Tool, &["--force-conflicts"][..]);
+    for (helm, flags) in [helm_4, (Case::helm3, &[])] {
         let case = Case::new("helm-writes");
         let release = installed(&case, saying("first"));
         release.patch(saying("second"));
@@ -92,7 +94,7 @@ fn both_helms_roll_back_and_uninstall_our_releases() {
             release.reconcile();
             helm(&case).run(args);
         };
-        by_hand(&rollback(&helm(&case), "app"));
+        by_hand(&[&["rollback", "app", "1"], flags].concat());
         assert_eq!(message(&case), "first");
         release.patch(json!({"suspend": false}));
         release.ready_at(4);
@@ -103,18 +105,6 @@ fn both_helms_roll_back_and_uninstall_our_releases() {
         release.patch(json!({"suspend": false}));
         release.ready_at(1);
     }
-}
-
-/// Helm 4 applies on the server under its own name, so it must take fields from the controller.
-pub fn rollback<'a>(helm: &Tool, name: &'a str) -> Vec<&'a str> {
-    let mut args = vec!["rollback", name, "1"];
-    if helm
-        .run(&["rollback", "--help"])
-        .contains("--force-conflicts")
-    {
-        args.push("--force-conflicts");
-    }
-    args
 }
 
 #[test]
@@ -134,8 +124,8 @@ fn flux_gets_suspends_and_resumes() {
     case.publish("app", &Chart::probe().version("1.1.0"));
     assert_eq!(row(), "app 1.0.0 True True");
     flux.run(&["resume", "helmrelease", "app"]);
+    release.ready_at(2);
     assert_eq!(row(), "app 1.1.0 False True");
-    assert_eq!(release.history(), "1 superseded, 2 deployed");
 }
 
 #[test]

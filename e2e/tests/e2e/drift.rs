@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::fixtures::{annotated, assert_contains, config_map, installed, message, with_objects};
 
-fn correcting() -> Value {
+pub fn correcting() -> Value {
     json!({"driftDetection": {"mode": "enabled"}})
 }
 

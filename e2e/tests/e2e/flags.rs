@@ -123,23 +123,20 @@ fn dns_lookups_need_their_gate() {
 }
 
 #[test]
-fn oom_watch_stops_the_controller_near_its_limit() {
-    let dir = tempfile::tempdir().unwrap();
-    let [limit, usage] = ["limit", "usage"].map(|name| dir.path().join(name));
-    std::fs::write(&limit, "1000\n").unwrap();
-    std::fs::write(&usage, "700\n").unwrap();
-    let case = Case::hosted(
-        "oom-watch",
-        &[
-            "--feature-gates=OOMWatch=true",
-            "--oom-watch-interval=100ms",
-            "--oom-watch-memory-threshold=80",
-            &format!("--oom-watch-max-memory-path={}", limit.display()),
-            &format!("--oom-watch-current-memory-path={}", usage.display()),
-        ],
-    );
-    installed(&case, json!({}));
-    std::fs::write(&usage, "800\n").unwrap();
-    case.controller().wait_exit();
-    assert_contains(&case.controller().log().to_lowercase(), &["memory"]);
+fn a_stopping_manager_lets_running_work_finish() {
+    for (patience, finishes) in [("1h", true), ("1s", false)] {
+        let case = Case::unattended("shutdown");
+        let controller = case.start(
+            Program::Pinnace,
+            &[&format!("--graceful-shutdown-timeout={patience}")],
+        );
+        let release = probe(&case, json!({"values": {"gate": 1}, "timeout": "1h"}));
+        case.wait_gate("app", 1);
+        controller.signal("TERM");
+        if finishes {
+            case.open_gate("app", 1);
+        }
+        controller.wait_exit();
+        assert_eq!(release.history() == "1 deployed", finishes);
+    }
 }

@@ -9,8 +9,8 @@ use crate::fixtures::{installed, probe, saying};
 const LEASE: &str = "helm-controller-leader-election";
 const ELECTING: [&str; 4] = [
     "--enable-leader-election",
-    "--leader-election-lease-duration=6s",
-    "--leader-election-renew-deadline=4s",
+    "--leader-election-lease-duration=15s",
+    "--leader-election-renew-deadline=12s",
     "--leader-election-retry-period=500ms",
 ];
 

@@ -7,8 +7,8 @@ use pinnace_e2e::{Server, Tool, documents, prepare};
 use serde_json::{Value, json};
 
 use crate::fixtures::{awkward, message};
-use crate::install_charts::INSTALL_CHARTS;
 use crate::sources::templated;
+use pinnace_e2e::install_charts::INSTALL_CHARTS;
 
 /// Has no controllers, so that nothing but the two under test writes to an object.
 fn flux_cluster() -> ControlPlane {
@@ -79,7 +79,9 @@ fn taking_over_and_handing_back_changes_nothing() {
     let plane = flux_cluster();
     let case = Case::on(plane.cluster(), "switch");
     let peer = case.start(Program::Peer, &[]);
-    let watchful = json!({"driftDetection": {"mode": "enabled"}});
+    let no_wait = json!({"disableWait": true});
+    let watchful =
+        json!({"driftDetection": {"mode": "enabled"}, "install": no_wait, "upgrade": no_wait});
     let mut releases: Vec<_> = INSTALL_CHARTS
         .iter()
         .map(|c| c.release(&case, &watchful))

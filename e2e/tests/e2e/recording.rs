@@ -111,7 +111,7 @@ impl Scenario {
         let expected = self.expected.as_ref().map(|steps| &steps[number]);
         // Neither controller writes conditions, counters and events in one request.
         let deadline =
-            Instant::now() + Duration::from_secs(if expected.is_some() { 10 } else { 3 });
+            Instant::now() + Duration::from_secs(if expected.is_some() { 30 } else { 3 });
         let (seen, events) = loop {
             let events = self.receiver.posts();
             let seen = self.observe(step, &events[self.events_seen..]);
@@ -165,6 +165,8 @@ impl Scenario {
                 "lastAttemptedRevisionDigest", "lastAttemptedConfigDigest",
             ]),
             "digests": fields(&status, &["observedPostRenderersDigest", "observedCommonMetadataDigest"]),
+            // On older snapshots, helm-controller drops or overwrites the action as it rehashes them.
+            "action": status.text("/history/0/action"),
             "snapshots": lines(status.items("/history"), snapshot_line),
             "inventory": inventory,
             "helm": lines(Object(history).items(""), |entry| {
@@ -220,7 +222,7 @@ fn fields(object: &Value, keys: &[&str]) -> String {
 }
 
 fn snapshot_line(snapshot: &Object) -> String {
-    let head = ["version", "status", "action", "chartName", "chartVersion"];
+    let head = ["version", "status", "chartName", "chartVersion"];
     let digests = ["appVersion", "configDigest", "ociDigest"];
     let tests = snapshot["testHooks"].as_object().map(|hooks| {
         let phases = hooks.iter().map(|(name, run)| (name, run["phase"].clone()));

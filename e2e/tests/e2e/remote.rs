@@ -10,7 +10,7 @@ use crate::fixtures::{assert_contains, config_map, exists, installed, probe, say
 
 static REMOTE: LazyLock<ControlPlane> = LazyLock::new(ControlPlane::without_controllers);
 
-fn kubeconfig(cluster: &Cluster) -> Value {
+pub fn kubeconfig(cluster: &Cluster) -> Value {
     documents(&std::fs::read_to_string(cluster.kubeconfig()).unwrap()).remove(0)
 }
 

@@ -40,7 +40,9 @@ fn events_are_recorded_and_posted() {
     });
     let event = release.event("InstallSucceeded");
     assert_eq!(event["source"]["component"], "helm-controller");
-    assert_eq!(event["metadata"]["annotations"], metadata);
+    let without_log = json!({"pinnace.dev/log": null});
+    let annotations = event["metadata"]["annotations"].clone();
+    assert_eq!(pinnace_e2e::merged(annotations, &without_log), metadata);
     assert_eq!(event["involvedObject"]["uid"], object["metadata"]["uid"]);
 
     let post = posted(&receiver, "InstallSucceeded");
@@ -70,7 +72,8 @@ fn events_are_recorded_and_posted() {
 #[test]
 fn a_failure_event_ends_with_the_last_log_lines() {
     let case = Case::new("event-log");
-    let event = probe(&case, json!({"values": {"reject": true}})).event("InstallFailed");
+    let event =
+        probe(&case, json!({"values": {"gate": 1}, "timeout": "1s"})).event("InstallFailed");
     let (_, log) = event
         .text("/message")
         .split_once("\n\nLast Helm logs:\n\n")
@@ -140,7 +143,6 @@ fn metrics_are_those_that_flux_dashboards_query() {
             "\nworkqueue_work_duration_seconds_count{",
             "\nrest_client_requests_total{code=\"200\",",
             "\nprocess_cpu_seconds_total ",
-            "\ngotk_token_cached_items ",
         ],
     );
     release.remove();

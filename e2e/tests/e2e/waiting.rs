@@ -124,7 +124,7 @@ fn an_invalid_health_check_stalls() {
         release
             .stalled("InvalidCELExpression")
             .message()
-            .contains("duplicate")
+            .contains("Gate")
     );
     assert_eq!(release.history(), "");
 }

@@ -21,12 +21,18 @@ fn assert_named(case: &Case, container: &Value, reason: &str) {
     // A Deployment past its deadline has failed, which ends the wait at once.
     let deadline = json!({"spec": {"progressDeadlineSeconds": 1}});
     case.api(kind::DEPLOYMENT).patch("stuck", &deadline);
-    assert_contains(release.failed("InstallFailed").message(), &["stuck", reason]);
+    assert_contains(
+        release.failed("InstallFailed").message(),
+        &["stuck", reason],
+    );
     release.patch(pinnace_e2e::merged(
         saying("again"),
         &json!({"timeout": "2s"}),
     ));
-    assert_contains(release.failed("UpgradeFailed").message(), &["stuck", reason]);
+    assert_contains(
+        release.failed("UpgradeFailed").message(),
+        &["stuck", reason],
+    );
     release.remove();
 }
 

@@ -3,9 +3,8 @@
 use pinnace_e2e::{Case, Object, documents};
 use serde_json::json;
 
-use crate::command_lines::rollback;
 use crate::fixtures::assert_contains;
-use crate::install_charts::{INSTALL_CHARTS, InstallChart, MARK};
+use pinnace_e2e::install_charts::{INSTALL_CHARTS, InstallChart, MARK};
 
 /// Keeps the node from trying to pull the charts' images.
 fn admit_only_runner_pods(case: &Case) {
@@ -73,7 +72,8 @@ fn live_through(case: &Case, chart: &InstallChart) {
 
     release.patch(json!({"suspend": true}));
     release.reconcile();
-    helm.run(&rollback(&helm, name));
+    // Server-side apply would leave the added annotation, which belongs to the controller.
+    helm.run(&["rollback", name, "1", "--server-side=false"]);
     assert!(!is_changed(), "{name}");
     release.patch(json!({"suspend": false}));
     release.ready_at(4);

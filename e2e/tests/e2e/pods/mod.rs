@@ -3,5 +3,6 @@
 mod causes;
 mod corpus;
 mod fleet;
+mod operating;
 mod strangers;
 mod workloads;

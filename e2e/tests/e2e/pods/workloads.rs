@@ -3,7 +3,9 @@
 use pinnace_e2e::{Case, kind, merged};
 use serde_json::{Value, json};
 
-use crate::fixtures::{annotated, deployment, installed, pod_spec, probe, saying, with_objects};
+use crate::fixtures::{
+    annotated, assert_contains, deployment, installed, pod_spec, probe, saying, with_objects,
+};
 
 /// A container that runs a shell script.
 pub fn script(text: &str) -> Value {
@@ -124,4 +126,17 @@ fn a_test_has_a_timeout_of_its_own() {
     });
     release.failed_with("TestFailed", "slow");
     case.api(kind::POD).delete("slow");
+}
+
+#[test]
+fn flux_checks_the_installation_and_reads_its_logs() {
+    let case = Case::installed("flux-logs");
+    installed(&case, json!({}));
+    // The command prints its verdicts on standard error, and fails if one is bad.
+    case.cluster().flux("flux-system").run(&["check"]);
+    let log = case
+        .flux()
+        .run(&["logs", "--kind=HelmRelease", "--name=app"]);
+    let subject = format!("HelmRelease/app.{}", case.namespace());
+    assert_contains(&log, &[&subject, "Helm install succeeded"]);
 }

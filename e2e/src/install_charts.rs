@@ -1,9 +1,12 @@
 //! Eight public charts that install on a bare API server, read from `PINNACE_E2E_CORPUS`.
 
-use pinnace_e2e::{Case, Chart, Release, merged, required_path};
 use serde_json::{Value, json};
 
+use crate::{Case, Chart, Release, merged, required_path};
+
+/// A public chart, and how to install and change it.
 pub struct InstallChart {
+    /// A short name for its release.
     pub name: &'static str,
     /// Named `owner+repository+chart`.
     folder: &'static str,
@@ -27,6 +30,7 @@ const fn chart(
     }
 }
 
+/// Smallest first.
 pub const INSTALL_CHARTS: [InstallChart; 8] = [
     chart(
         "podinfo",
@@ -87,11 +91,20 @@ fn nested(path: &str, leaf: Value) -> Value {
 }
 
 impl InstallChart {
+    /// Reads the chart.
+    pub fn chart(&self) -> Chart {
+        Chart::from_dir(&required_path("PINNACE_E2E_CORPUS").join(self.folder))
+    }
+
+    /// The values that it installs with.
+    pub fn values(&self) -> Value {
+        let off = self.off.iter().map(|path| nested(path, false.into()));
+        off.fold(json!({}), |all, one| merged(all, &one))
+    }
+
     /// Declares a release that waits for nothing, since its images cannot be pulled.
     pub fn release(&self, case: &Case, spec: &Value) -> Release {
-        let chart = Chart::from_dir(&required_path("PINNACE_E2E_CORPUS").join(self.folder));
-        let off = self.off.iter().map(|path| nested(path, false.into()));
-        let values = off.fold(json!({}), |all, one| merged(all, &one));
+        let (chart, values) = (self.chart(), self.values());
         let no_wait = json!({"disableWait": true});
         let base =
             json!({"values": values, "install": no_wait, "upgrade": no_wait, "uninstall": no_wait});
