@@ -2,15 +2,15 @@
 
 mod template;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Arg, ArgAction, Parser};
+use clap::{Arg, ArgAction, CommandFactory, Parser};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Renders Helm charts as Pinnace does in a cluster.
+/// Installs and operates Pinnace, and renders Helm charts as it does.
 #[derive(Parser)]
 #[command(name = "pinnace", version)]
 enum Command {
@@ -21,11 +21,17 @@ enum Command {
         override_usage = "pinnace template [NAME] CHART [OPTIONS]"
     )]
     Template(template::Arguments),
+    #[command(flatten)]
+    Operate(pinnace_operate::Command),
+    /// Print a shell's completions, as in `source <(pinnace completion bash)`.
+    Completion { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::try_parse() {
         Ok(Command::Template(arguments)) => template::run(&arguments),
+        Ok(Command::Operate(verb)) => verb.run(),
+        Ok(Command::Completion { shell }) => complete(shell),
         // Like Helm, and unlike clap, a usage error exits with 1.
         Err(usage) => {
             let is_help = usage.print().is_ok() && !usage.use_stderr();
@@ -43,6 +49,13 @@ fn main() -> ExitCode {
         }
         _ => ExitCode::SUCCESS,
     }
+}
+
+fn complete(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // The generator panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "pinnace", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }
 
 /// `| head` is not a failure.

@@ -2,7 +2,6 @@
 
 mod ignored;
 mod output;
-mod values;
 
 use std::fmt::Write;
 use std::mem::ManuallyDrop;
@@ -15,6 +14,7 @@ use pinnace_chart::{
     RenderOptions, SchemaResolver, validate_release_name,
 };
 use pinnace_fetch::Fetcher;
+use pinnace_operate::{ValueFlags, is_url};
 use pinnace_template::{Limits, Renderer, Template, TemplateSet, Value};
 
 /// Lines shown before the one where a rendered document stops being YAML.
@@ -55,7 +55,7 @@ pub struct Arguments {
     #[command(flatten)]
     ignored: ignored::Arguments,
     #[command(flatten, next_help_heading = "Values")]
-    values: values::Arguments,
+    values: ValueFlags,
     #[command(flatten, next_help_heading = "Output")]
     output: output::Arguments,
 }
@@ -83,7 +83,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if chart.metadata().deprecated {
         eprintln!("Warning: this chart is deprecated");
     }
-    let resolved = chart.resolve(values, None)?;
+    let resolved = ManuallyDrop::new(chart.resolve(values, None)?);
+    let crds = if arguments.output.include_crds {
+        resolved.crds()
+    } else {
+        Vec::new()
+    };
     let rendered = resolved.render(RenderOptions {
         release: &release,
         capabilities: &capabilities,
@@ -96,7 +101,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         post_render: None,
     });
     let rendered = rendered.map_err(|error| arguments.explain(error))?;
-    arguments.output.write(&resolved, &rendered, &release.name)
+    arguments.output.write(&crds, &rendered, &release.name)
 }
 
 impl Arguments {
@@ -169,10 +174,6 @@ impl Arguments {
         }
         anyhow!(message)
     }
-}
-
-fn is_url(location: &str) -> bool {
-    location.starts_with("http://") || location.starts_with("https://")
 }
 
 fn expand_name(template: &str) -> Result<String> {

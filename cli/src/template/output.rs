@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use pinnace_chart::{Document, Pattern, Rendered, Resolved, split_documents};
+use pinnace_chart::{CrdFile, Document, Pattern, Rendered, split_documents};
 use pinnace_record::Hook;
 
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Arguments {
     show_only: Vec<String>,
     /// Print the files in crds/ first
     #[arg(long)]
-    include_crds: bool,
+    pub include_crds: bool,
     /// Leave hooks out
     #[arg(long)]
     no_hooks: bool,
@@ -37,12 +37,7 @@ pub struct Arguments {
 type Entry<'a> = (&'a str, Cow<'a, str>);
 
 impl Arguments {
-    pub fn write(&self, resolved: &Resolved, rendered: &Rendered, release: &str) -> Result<()> {
-        let crd_files = if self.include_crds {
-            resolved.crds()
-        } else {
-            Vec::new()
-        };
+    pub fn write(&self, crd_files: &[CrdFile], rendered: &Rendered, release: &str) -> Result<()> {
         let crds = crd_files
             .iter()
             .map(|crd| (crd.path.as_str(), String::from_utf8_lossy(&crd.data)));

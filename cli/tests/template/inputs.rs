@@ -11,11 +11,7 @@ use crate::scratch::{Scratch, assert_none, fault};
 #[test]
 fn values_files_as_people_save_them_read_as_in_helm() {
     let scratch = Scratch::new([]);
-    let utf16: Vec<u8> = "\u{feff}a: 1\r\n"
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
-    let files: [(&[u8], _); 12] = [
+    let files: [(&[u8], _); 13] = [
         (b"", None),
         (b"# nothing\n", None),
         (b"\xEF\xBB\xBF", None),
@@ -24,16 +20,37 @@ fn values_files_as_people_save_them_read_as_in_helm() {
         (b"a: 1\rb: 2\r", None),
         (b"---\n---\na: 1\n...\n--- # more\nb: 2\n---", None),
         (b"{\"a\": [1, 2],\n\t\"b\": null}", None),
-        (b"a:\n\tb: 1\n", Some("user.yaml, line 2")),
+        (
+            b"a:\n\tb: 1\n",
+            Some(
+                "line 2, column 1: found character that cannot start any token; indent with spaces",
+            ),
+        ),
+        (b"```yaml\na: 1\n```\n", Some("code fence")),
+        (b"a:\xC2\xA01\nb: 2\n", Some("no-break space")),
         (b"- a\n", Some("user.yaml")),
         (b"a: caf\xE9\n", Some("UTF-8")),
-        (&utf16, Some("UTF-16")),
     ];
     assert_none(files.map(|(data, error)| {
         scratch.write("../user.yaml", data);
         let fault = fault(&scratch.case("t chart -f user.yaml"), error);
         fault.map(|fault| format!("{}: {fault}", data.escape_ascii()))
     }));
+}
+
+#[test]
+fn a_values_file_from_powershell_is_read_although_helm_rejects_it() {
+    let scratch = Scratch::new([]);
+    let utf16: Vec<u8> = "\u{feff}a: 1\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    scratch.write("../user.yaml", utf16);
+    assert!(
+        scratch
+            .output("t chart -f user.yaml")
+            .contains(r#"{"a":1}"#)
+    );
 }
 
 #[test]

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use pinnace_record::{Bulk, ChartFiles, Metadata};
+use foldhash::HashMap;
+use pinnace_record::{Bulk, ChartFiles, Lock, Metadata, Time};
 use pinnace_template::Template;
 
+use crate::entry::{Entry, ReadFailure};
 use crate::schema::Schema;
 use crate::{LoadError, NotInstallable, Values, load};
 
@@ -15,6 +17,8 @@ use crate::{LoadError, NotInstallable, Values, load};
 pub struct Chart {
     /// The root chart comes first.
     pub(crate) units: Arc<[Unit]>,
+    pub(crate) texts: Arc<ParsedTexts>,
+    pub(crate) failure: ReadFailure,
     pub(crate) size: u64,
 }
 
@@ -28,28 +32,37 @@ pub enum Links {
 }
 
 /// One chart without its subcharts.
+#[derive(Default)]
 pub(crate) struct Unit {
     pub metadata: Metadata,
     /// True for `dependencies: []` too, which makes Helm process those of the subcharts.
     pub declares_dependencies: bool,
     pub values: Bulk<Values>,
-    /// One for each of `stored.templates`.
-    pub sources: Vec<Arc<Source>>,
-    pub schema: Option<Arc<Schema>>,
-    /// What templates see as `.Files`.
-    pub files: Arc<FileIndex>,
-    pub stored: Bulk<ChartFiles>,
+    pub templates: Vec<Source>,
+    pub schema: Option<Schema>,
+    /// The files that have no other role, in the order in which they came.
+    pub files: Vec<Arc<Entry>>,
+    /// The same by name, as templates see them in `.Files`.
+    pub file_index: Arc<FileIndex>,
+    pub lock: Option<Lock>,
+    pub modtime: Option<Time>,
+    /// Kept, because a record compresses it only once.
+    pub stored: OnceLock<Bulk<ChartFiles>>,
     /// Indexes into the chart's units.
     pub subcharts: Vec<usize>,
 }
 
-pub(crate) type FileIndex = BTreeMap<String, Arc<[u8]>>;
+pub(crate) type FileIndex = BTreeMap<String, Arc<Entry>>;
 
-/// The text of a template, shared by all of the files that hold the same.
+/// A template file.
 pub(crate) struct Source {
-    text: Arc<[u8]>,
-    parsed: OnceLock<Option<Template>>,
+    pub file: Entry,
+    pub parsed: OnceLock<Template>,
 }
+
+/// Templates by their text: an umbrella chart carries many copies of one library chart.
+#[derive(Default)]
+pub(crate) struct ParsedTexts(Mutex<HashMap<Arc<[u8]>, Template>>);
 
 impl Chart {
     /// Loads a gzipped tar archive.
@@ -57,7 +70,8 @@ impl Chart {
         load::archive(archive, "the chart")
     }
 
-    /// Loads a folder or an archive.
+    /// Loads a folder or an archive. A folder's files are read as renders need them, so it must
+    /// stay in place.
     pub fn from_path(path: &Path, links: Links) -> Result<Self, LoadError> {
         load::path(path, links)
     }
@@ -116,31 +130,49 @@ impl Unit {
     pub fn is_library(&self) -> bool {
         self.metadata.chart_type == "library"
     }
+
+    pub fn stored_files(&self) -> Bulk<ChartFiles> {
+        let schema = self.schema.as_ref().map(|schema| &schema.file);
+        let gather = || ChartFiles {
+            lock: self.lock.clone(),
+            templates: self
+                .templates
+                .iter()
+                .map(|source| source.file.stored())
+                .collect(),
+            schema: schema.map(Entry::data),
+            schema_modtime: schema.and_then(|file| file.modtime),
+            files: self.files.iter().map(|file| file.stored()).collect(),
+            modtime: self.modtime,
+        };
+        self.stored.get_or_init(|| gather().into()).clone()
+    }
 }
 
 impl Source {
-    pub fn new(text: Arc<[u8]>) -> Self {
-        Self {
-            text,
-            parsed: OnceLock::new(),
-        }
-    }
-
     /// The bytes that `parse` has yet to read.
     pub fn unparsed_bytes(&self) -> usize {
         if self.parsed.get().is_some() {
             0
         } else {
-            self.text.len()
+            self.file.size
         }
     }
 
-    pub fn parse(&self, path: &str) -> Result<Template, pinnace_template::Error> {
-        let parse = || Template::parse(path, self.text.clone());
-        // An error names one of the files that share this text, so it is not kept.
-        self.parsed
-            .get_or_init(|| parse().ok())
-            .clone()
-            .map_or_else(parse, Ok)
+    /// `path` names the file in an error.
+    pub fn parse(
+        &self,
+        path: &str,
+        texts: &ParsedTexts,
+    ) -> Result<&Template, pinnace_template::Error> {
+        if let Some(template) = self.parsed.get() {
+            return Ok(template);
+        }
+        let texts = || texts.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let text = self.file.read();
+        let known = texts().get(&text).cloned();
+        let template = known.map_or_else(|| Template::parse(path, text.clone()), Ok)?;
+        texts().entry(text).or_insert_with(|| template.clone());
+        Ok(self.parsed.get_or_init(|| template))
     }
 }

@@ -153,11 +153,10 @@ impl<'a> Selection<'a> {
     fn instantiate(&mut self, unit: usize) -> Result<Instance, RenderError> {
         let chart = &self.catalog.units[unit];
         let templates = chart
-            .stored
             .templates
             .iter()
-            .map(|file| (file.name.len() + file.data.len()) as u64);
-        let entries = 1 + chart.stored.templates.len() + chart.metadata.dependencies.len();
+            .map(|source| (source.file.name.len() + source.file.size) as u64);
+        let entries = 1 + chart.templates.len() + chart.metadata.dependencies.len();
         self.bytes += templates.sum::<u64>() + entries as u64 * limits::ENTRY_BYTES;
         if self.bytes > limits::CHART_BYTES {
             return Err(RenderError::TooManyAliases);

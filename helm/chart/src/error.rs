@@ -89,6 +89,8 @@ pub enum RenderError {
         "values don't meet the specifications of the schema(s) in the following chart(s):\n{0}"
     )]
     Schema(String),
+    #[error(transparent)]
+    Read(#[from] LoadError),
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
     #[error("chart requires kubeVersion: {required} which is incompatible with Kubernetes {found}")]
@@ -113,13 +115,14 @@ pub enum RenderError {
 
 /// Words a YAML error with its true place in `place`, a file or a document.
 pub fn describe_yaml(place: &str, error: &yaml::Error) -> String {
-    match error.position() {
-        Some(at) => format!(
-            "{place}, line {}, column {}: {}",
-            at.line,
-            at.column,
-            error.problem()
-        ),
-        None => format!("{place}: {}", error.problem()),
-    }
+    let position = error
+        .position()
+        .map(|at| format!(", line {}, column {}", at.line, at.column));
+    let advice = error.advice().map(|advice| format!("; {advice}"));
+    format!(
+        "{place}{}: {}{}",
+        position.unwrap_or_default(),
+        error.problem(),
+        advice.unwrap_or_default()
+    )
 }

@@ -43,6 +43,17 @@ impl Pattern {
         {
             return false;
         }
+        // In Helm the two ends around a lone `**` may overlap, so `a/**/b` matches `a/b`.
+        if let [
+            Piece::Text(_),
+            Piece::Run {
+                crosses_folders: true,
+            },
+            Piece::Text(_),
+        ] = self.0[..]
+        {
+            return true;
+        }
         advance(&self.0, path, vec![0]).last() == Some(&path.len())
     }
 }

@@ -8,6 +8,7 @@
 mod capabilities;
 mod chart;
 mod dependencies;
+mod entry;
 mod error;
 mod glob;
 mod limits;

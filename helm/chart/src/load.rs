@@ -1,4 +1,4 @@
-//! From a folder or an archive to a [`Chart`]: reads the files, then gives each its role.
+//! From a folder or an archive to a [`Chart`]: lists the files, then gives each its role.
 
 mod archive;
 mod folder;
@@ -8,13 +8,12 @@ mod metadata;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use foldhash::HashMap;
 use pinnace_format::{values, yaml};
-use pinnace_record::{Bulk, ChartFiles, File, Lock};
 
-use crate::chart::{Source, Unit};
+use crate::chart::{ParsedTexts, Source, Unit};
+use crate::entry::{Entry, ReadFailure};
 use crate::schema::Schema;
 use crate::{Chart, Links, LoadError, limits, parallel};
 
@@ -24,23 +23,24 @@ pub(crate) fn path(path: &Path, links: Links) -> Result<Chart, LoadError> {
         path: name.clone(),
         cause,
     };
-    let mut loader = Loader::default();
+    let (mut loader, failure) = (Loader::default(), ReadFailure::default());
     let files = if fs::metadata(path).map_err(unreadable)?.is_dir() {
-        folder::read(path, links, &mut loader.budget)?
+        folder::list(path, links, &mut loader.budget, &failure)?
     } else {
         let file = fs::File::open(path).map_err(unreadable)?;
         archive::read(std::io::BufReader::new(file), &name, &mut loader.budget)?
     };
-    loader.finish(files)
+    let chart = loader.finish(files, failure.clone());
+    failure.check().and(chart)
 }
 
 pub(crate) fn archive(bytes: &[u8], name: &str) -> Result<Chart, LoadError> {
     let mut loader = Loader::default();
     let files = archive::read(bytes, name, &mut loader.budget)?;
-    loader.finish(files)
+    loader.finish(files, ReadFailure::default())
 }
 
-/// The bytes read so far, over all nested archives.
+/// The bytes of the files so far, over all nested archives.
 #[derive(Default)]
 struct Budget(u64);
 
@@ -61,26 +61,22 @@ impl Budget {
     }
 }
 
-/// Helm drops a byte order mark from every file, data files included.
-fn without_bom(data: &[u8]) -> &[u8] {
-    data.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(data)
-}
-
 #[derive(Default)]
 struct Loader {
     budget: Budget,
     units: Vec<Unit>,
     /// Each values.yaml by its unit and path; they are parsed together at the end.
-    values: Vec<(usize, String, Arc<[u8]>)>,
-    sources: HashMap<Arc<[u8]>, Arc<Source>>,
-    schemas: HashMap<Arc<[u8]>, Arc<Schema>>,
+    values: Vec<(usize, String, Entry)>,
 }
 
 impl Loader {
-    fn finish(mut self, files: Vec<File>) -> Result<Chart, LoadError> {
+    fn finish(mut self, files: Vec<Entry>, failure: ReadFailure) -> Result<Chart, LoadError> {
         self.add_chart(files, "", 0)?;
-        let bytes = self.values.iter().map(|(_, _, text)| text.len()).sum();
-        let parsed = parallel::map(&self.values, bytes, |(_, _, text)| values::from_yaml(text));
+        // Values files are mostly comments, which cost little.
+        let work = self.values.iter().map(|(_, _, file)| file.size / 2).sum();
+        let parsed = parallel::map(&self.values, work, |(_, _, file)| {
+            values::from_yaml(&file.read())
+        });
         for ((unit, path, _), values) in self.values.into_iter().zip(parsed) {
             self.units[unit].values = values
                 .map_err(|cause| LoadError::Yaml { path, cause })?
@@ -88,6 +84,8 @@ impl Loader {
         }
         Ok(Chart {
             units: self.units.into(),
+            texts: Arc::new(ParsedTexts::default()),
+            failure,
             size: self.budget.0,
         })
     }
@@ -95,7 +93,7 @@ impl Loader {
     /// `folder` is empty or ends in a slash. Returns the chart's index among the units.
     fn add_chart(
         &mut self,
-        files: Vec<File>,
+        files: Vec<Entry>,
         folder: &str,
         depth: usize,
     ) -> Result<usize, LoadError> {
@@ -108,62 +106,53 @@ impl Loader {
         let index = self.units.len();
         let (metadata, declares_dependencies) = metadata::read(&files, folder, depth == 0)?;
         let is_v1 = metadata.api_version == "v1";
-        let mut stored = ChartFiles::default();
-        let mut subcharts = BTreeMap::<String, Vec<File>>::new();
-        for file in files {
+        let mut unit = Unit {
+            metadata,
+            declares_dependencies,
+            ..Unit::default()
+        };
+        let mut subcharts = BTreeMap::<String, Vec<Entry>>::new();
+        for mut file in files {
             match file.name.as_str() {
-                "Chart.yaml" => stored.modtime = file.modtime,
-                "values.yaml" => {
-                    self.values
-                        .push((index, format!("{folder}values.yaml"), file.data));
-                }
-                "values.schema.json" => {
-                    (stored.schema, stored.schema_modtime) = (Some(file.data), file.modtime);
-                }
-                "Chart.lock" => stored.lock = read_lock(&file, folder)?,
+                "Chart.yaml" => unit.modtime = file.modtime,
+                "values.yaml" => self
+                    .values
+                    .push((index, format!("{folder}values.yaml"), file)),
+                "values.schema.json" => unit.schema = Some(Schema::new(file)),
+                "Chart.lock" => unit.lock = read_yaml(&file, folder)?,
                 name @ ("requirements.yaml" | "requirements.lock") => {
                     if name == "requirements.lock" {
-                        stored.lock = read_lock(&file, folder)?;
+                        unit.lock = read_yaml(&file, folder)?;
                     }
-                    stored.files.extend(is_v1.then_some(file));
+                    unit.files.extend(is_v1.then(|| Arc::new(file)));
                 }
-                name if name.starts_with("templates/") => stored.templates.push(file),
+                name if name.starts_with("templates/") => {
+                    unit.templates.push(Source {
+                        file,
+                        parsed: OnceLock::new(),
+                    });
+                }
                 name => match name
                     .strip_prefix("charts/")
                     .filter(|_| !has_suffix(name, "prov"))
                 {
-                    None => stored.files.push(file),
+                    None => unit.files.push(Arc::new(file)),
                     Some(path) => {
                         let (subchart, inner) = path.split_once('/').unwrap_or((path, ""));
-                        let (subchart, name) = (subchart.to_owned(), inner.to_owned());
-                        subcharts
-                            .entry(subchart)
-                            .or_default()
-                            .push(File { name, ..file });
+                        let files = subcharts.entry(subchart.to_owned()).or_default();
+                        file.name.drain(..file.name.len() - inner.len());
+                        files.push(file);
                     }
                 },
             }
         }
-        let source = |file: &File| share(&mut self.sources, &file.data, Source::new);
-        self.units.push(Unit {
-            metadata,
-            declares_dependencies,
-            values: Bulk::default(),
-            sources: stored.templates.iter().map(source).collect(),
-            schema: stored
-                .schema
-                .as_ref()
-                .map(|text| share(&mut self.schemas, text, Schema::new)),
-            files: Arc::new(
-                stored
-                    .files
-                    .iter()
-                    .map(|f| (f.name.clone(), f.data.clone()))
-                    .collect(),
-            ),
-            stored: stored.into(),
-            subcharts: Vec::new(),
-        });
+        unit.file_index = Arc::new(
+            unit.files
+                .iter()
+                .map(|file| (file.name.clone(), file.clone()))
+                .collect(),
+        );
+        self.units.push(unit);
         for (name, files) in subcharts
             .into_iter()
             .filter(|(name, _)| !name.starts_with(['_', '.']))
@@ -178,7 +167,7 @@ impl Loader {
     /// A file with no name is the entry at `path` itself.
     fn add_subchart(
         &mut self,
-        mut files: Vec<File>,
+        mut files: Vec<Entry>,
         path: &str,
         depth: usize,
     ) -> Result<usize, LoadError> {
@@ -187,7 +176,7 @@ impl Loader {
             let packed = packed.ok_or_else(|| LoadError::NotAnArchive {
                 path: path.to_owned(),
             })?;
-            files = archive::read(&*packed.data, path, &mut self.budget)?;
+            files = archive::read(&*packed.read(), path, &mut self.budget)?;
         }
         files.retain(|file| !file.name.is_empty());
         self.add_chart(files, &format!("{path}/"), depth)
@@ -200,24 +189,8 @@ fn has_suffix(path: &str, extension: &str) -> bool {
         .is_some_and(|(_, found)| found == extension)
 }
 
-/// Umbrella charts carry many copies of one library chart; each text is parsed once.
-fn share<T>(
-    known: &mut HashMap<Arc<[u8]>, Arc<T>>,
-    text: &Arc<[u8]>,
-    new: fn(Arc<[u8]>) -> T,
-) -> Arc<T> {
-    known
-        .entry(text.clone())
-        .or_insert_with(|| Arc::new(new(text.clone())))
-        .clone()
-}
-
-fn read_lock(file: &File, folder: &str) -> Result<Option<Lock>, LoadError> {
-    read_yaml(file, folder)
-}
-
-fn read_yaml<T: serde::de::DeserializeOwned>(file: &File, folder: &str) -> Result<T, LoadError> {
-    yaml::from_slice(&file.data).map_err(|cause| LoadError::Yaml {
+fn read_yaml<T: serde::de::DeserializeOwned>(file: &Entry, folder: &str) -> Result<T, LoadError> {
+    yaml::from_slice(&file.read()).map_err(|cause| LoadError::Yaml {
         path: format!("{folder}{}", file.name),
         cause,
     })

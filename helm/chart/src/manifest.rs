@@ -85,7 +85,8 @@ fn documents(outputs: &Outputs) -> Vec<(&str, &str)> {
 }
 
 fn sort(outputs: &Outputs) -> Result<Rendered, RenderError> {
-    let bytes = outputs.values().map(String::len).sum();
+    // Checking YAML takes a fraction of the time that parsing a template does.
+    let bytes = outputs.values().map(|text| text.len() / 3).sum();
     let mut rendered = Rendered::default();
     for role in parallel::map(&documents(outputs), bytes, |(path, text)| {
         document::read(path, text)

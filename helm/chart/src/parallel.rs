@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{panic, thread};
 
-/// Starting a thread costs about as much as parsing this many bytes.
-const BYTES_PER_THREAD: usize = 96 << 10;
+/// With less than this to parse, a thread costs more than it saves.
+const BYTES_PER_THREAD: usize = 40 << 10;
 const MAX_THREADS: usize = 4;
 const STACK_BYTES: usize = 8 << 20;
 

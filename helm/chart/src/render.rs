@@ -4,6 +4,7 @@ use std::thread;
 
 use pinnace_template::{Host, Limits, Renderer, TemplateSet};
 
+use crate::chart::ParsedTexts;
 use crate::dependencies::satisfies;
 use crate::manifest::{self, Outputs};
 use crate::scope::{self, Job};
@@ -59,8 +60,9 @@ impl Resolved {
                     let (outputs, notes) = self.execute(&values, &options)?;
                     manifest::assemble(outputs, notes, options.post_render.as_ref())
                 });
-            checker.map_or(Ok(()), parallel::join)?;
-            rendered
+            let verdict = checker.map_or(Ok(()), parallel::join);
+            self.chart.failure.check()?;
+            verdict.and(rendered)
         })
     }
 
@@ -82,7 +84,7 @@ impl Resolved {
         options: &RenderOptions<'_>,
     ) -> Result<(Outputs, String), RenderError> {
         let jobs = scope::jobs(self, values, options.release, options.capabilities);
-        let set = parse(&jobs)?;
+        let set = parse(&jobs, &self.chart.texts)?;
         let mut renderer = Renderer::new(&set, options.host, Limits::default());
         let root_notes = format!("{}/templates/{NOTES}", self.metadata.name);
         let (mut outputs, mut notes) = (Outputs::new(), String::new());
@@ -101,7 +103,7 @@ impl Resolved {
     }
 }
 
-fn parse(jobs: &[Job<'_>]) -> Result<TemplateSet, RenderError> {
+fn parse(jobs: &[Job<'_>], texts: &ParsedTexts) -> Result<TemplateSet, RenderError> {
     let sources: Vec<_> = jobs
         .iter()
         .map(|job| (job.path.as_str(), job.source))
@@ -110,11 +112,11 @@ fn parse(jobs: &[Job<'_>]) -> Result<TemplateSet, RenderError> {
         .iter()
         .map(|(_, source)| source.unparsed_bytes())
         .sum();
-    let templates = parallel::map(&sources, bytes, |(path, source)| source.parse(path));
+    let templates = parallel::map(&sources, bytes, |(path, source)| source.parse(path, texts));
     let mut set = TemplateSet::new();
     for (job, template) in jobs.iter().zip(templates) {
         template
-            .and_then(|template| set.add(&job.path, &template))
+            .and_then(|template| set.add(&job.path, template))
             .map_err(RenderError::Template)?;
     }
     Ok(set)

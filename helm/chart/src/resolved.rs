@@ -87,7 +87,8 @@ impl Resolved {
         &self.values
     }
 
-    /// The CRD files, a parent's before those of its subcharts.
+    /// The CRD files, a parent's before those of its subcharts. Call it before `render`, which
+    /// reports a file of a chart's folder that could not be read.
     pub fn crds(&self) -> Vec<CrdFile> {
         let mut crds = Vec::new();
         self.collect_crds(&self.root, &self.metadata.name, &mut crds);
@@ -103,10 +104,12 @@ impl Resolved {
             let root = self.catalog().defaults(&self.root, &mut tables)?;
             values = tables.export_json(root.defaults)?.into();
         }
+        let files = self.chart.root().stored_files();
+        self.chart.failure.check()?;
         Ok(pinnace_record::Chart {
             metadata: self.metadata.clone(),
             values,
-            files: self.chart.root().stored.clone(),
+            files,
             ..pinnace_record::Chart::default()
         })
     }
@@ -119,7 +122,7 @@ impl Resolved {
     }
 
     fn collect_crds(&self, instance: &Instance, folder: &str, crds: &mut Vec<CrdFile>) {
-        for file in &self.chart.units[instance.unit].stored.files {
+        for file in &self.chart.units[instance.unit].files {
             let extension = file.name.rsplit('.').next().unwrap_or_default();
             let is_manifest = ["yaml", "yml", "json"]
                 .iter()
@@ -127,7 +130,7 @@ impl Resolved {
             if is_manifest && file.name.starts_with("crds/") {
                 crds.push(CrdFile {
                     path: format!("{folder}/{}", file.name),
-                    data: file.data.clone(),
+                    data: file.data(),
                 });
             }
         }

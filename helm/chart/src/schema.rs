@@ -4,13 +4,14 @@ mod compile;
 mod dialect;
 mod message;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use jsonschema::Validator;
 use serde_json::Value;
 
 use crate::dependencies::{Catalog, Instance};
+use crate::entry::Entry;
 use crate::values::{Exporter, Item, Table, Tables};
 use crate::{BoxError, RenderError};
 
@@ -25,7 +26,7 @@ pub trait SchemaResolver: Sync {
 }
 
 pub(crate) struct Schema {
-    text: Arc<[u8]>,
+    pub file: Entry,
     /// Never set for a schema with remote parts: the next caller may not be allowed to fetch them.
     validator: OnceLock<Validator>,
 }
@@ -91,9 +92,9 @@ pub(crate) fn start<'scope>(
 }
 
 impl Schema {
-    pub fn new(text: Arc<[u8]>) -> Self {
+    pub fn new(file: Entry) -> Self {
         Self {
-            text,
+            file,
             validator: OnceLock::new(),
         }
     }
@@ -110,7 +111,7 @@ impl Schema {
         if let Some(validator) = self.validator.get() {
             return Ok(describe(validator));
         }
-        let compiled = compile::compile(&self.text, resolver)?;
+        let compiled = compile::compile(&self.file.read(), resolver)?;
         if compiled.has_remote_parts {
             return Ok(describe(&compiled.validator));
         }

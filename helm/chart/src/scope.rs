@@ -104,13 +104,13 @@ impl Walk<'_> {
         let dot = Map::from_iter([
             ("Capabilities", self.capabilities.clone()),
             ("Chart", chart.into()),
-            ("Files", files::value(unit.files.clone())),
+            ("Files", files::value(unit.file_index.clone())),
             ("Release", self.release.clone()),
             ("Subcharts", subcharts.into()),
             ("Values", values.with_kind(MapKind::Values).into()),
         ]);
         let base_path = Str::from(format!("{folder}/templates"));
-        for (file, source) in unit.stored.templates.iter().zip(&unit.sources) {
+        for source @ Source { file, .. } in &unit.templates {
             if !unit.is_library() || is_partial(&file.name) {
                 let path = format!("{folder}/{}", file.name);
                 let place = Reverse((path.bytes().filter(|&byte| byte == b'/').count(), path));

@@ -3,16 +3,17 @@
 use std::io::{self, BufRead, Read};
 
 use flate2::bufread::MultiGzDecoder;
-use pinnace_record::{File, Time};
+use pinnace_record::Time;
 
-use super::{Budget, without_bom};
+use super::Budget;
+use crate::entry::Entry;
 use crate::{LoadError, limits};
 
 pub(super) fn read(
     mut packed: impl BufRead,
     path: &str,
     budget: &mut Budget,
-) -> Result<Vec<File>, LoadError> {
+) -> Result<Vec<Entry>, LoadError> {
     let broken = |cause| LoadError::Unpack {
         path: path.to_owned(),
         cause,
@@ -38,7 +39,7 @@ pub(super) fn read(
     }
 }
 
-fn entries(stream: impl Read, path: &str, budget: &mut Budget) -> Result<Vec<File>, LoadError> {
+fn entries(stream: impl Read, path: &str, budget: &mut Budget) -> Result<Vec<Entry>, LoadError> {
     let broken = |cause| LoadError::Unpack {
         path: path.to_owned(),
         cause,
@@ -75,11 +76,7 @@ fn entries(stream: impl Read, path: &str, budget: &mut Budget) -> Result<Vec<Fil
             .ok()
             .and_then(|seconds| i64::try_from(seconds).ok());
         let modtime = seconds.and_then(Time::from_unix);
-        files.push(File {
-            name,
-            data: without_bom(&data).into(),
-            modtime,
-        });
+        files.push(Entry::loaded(name, modtime, &data));
     }
     Ok(files)
 }

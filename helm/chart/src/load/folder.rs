@@ -1,28 +1,39 @@
-//! Reads the files of a chart's folder, in name order and without those that `.helmignore` lists.
+//! Lists the files of a chart's folder, in name order and without those that `.helmignore` names.
 
 use std::fs::{self, DirEntry};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use pinnace_record::{File, Time};
+use pinnace_record::Time;
 
+use super::Budget;
 use super::ignore::Rules;
-use super::{Budget, without_bom};
+use crate::entry::{Entry, ReadFailure};
 use crate::{Links, LoadError, limits};
 
-pub(super) fn read(root: &Path, links: Links, budget: &mut Budget) -> Result<Vec<File>, LoadError> {
+pub(super) fn list(
+    root: &Path,
+    links: Links,
+    budget: &mut Budget,
+    failure: &ReadFailure,
+) -> Result<Vec<Entry>, LoadError> {
     let mut walk = Walk {
         root,
         links,
         budget,
+        failure,
         rules: Rules::parse("")?,
         files: Vec::new(),
     };
     let ignore_file = root.join(".helmignore");
-    if ignore_file.is_file() {
+    if let Some(facts) = fs::metadata(&ignore_file)
+        .ok()
+        .filter(fs::Metadata::is_file)
+    {
         walk.check_link(&ignore_file, ".helmignore")?;
-        let text = walk.read_file(&ignore_file, ".helmignore".to_owned())?.data;
+        let text = walk
+            .entry(ignore_file, ".helmignore".to_owned(), &facts)?
+            .read();
         walk.rules = Rules::parse(&String::from_utf8_lossy(&text))?;
     }
     if !root.join("Chart.yaml").exists() {
@@ -43,7 +54,8 @@ struct Walk<'a> {
     links: Links,
     budget: &'a mut Budget,
     rules: Rules,
-    files: Vec<File>,
+    failure: &'a ReadFailure,
+    files: Vec<Entry>,
 }
 
 impl Walk<'_> {
@@ -76,7 +88,13 @@ impl Walk<'_> {
             if kind.is_dir() {
                 self.folder(&path, &format!("{name}/"), depth + 1)?;
             } else if kind.is_file() {
-                let file = self.read_file(&path, name)?;
+                let facts = if is_link {
+                    fs::metadata(&path)
+                } else {
+                    entry.metadata()
+                };
+                let facts = facts.map_err(unreadable(&path))?;
+                let file = self.entry(path, name, &facts)?;
                 self.files.push(file);
             } else {
                 return Err(LoadError::Irregular { path: name });
@@ -101,27 +119,25 @@ impl Walk<'_> {
         })
     }
 
-    fn read_file(&mut self, path: &Path, name: String) -> Result<File, LoadError> {
-        let mut file = fs::File::open(path).map_err(unreadable(path))?;
-        let facts = file.metadata().map_err(unreadable(path))?;
+    fn entry(
+        &mut self,
+        path: PathBuf,
+        name: String,
+        facts: &fs::Metadata,
+    ) -> Result<Entry, LoadError> {
         self.budget.charge(&name, facts.len())?;
-        // Read in place: most of a large chart is CRDs that nothing looks at again.
-        let length = usize::try_from(facts.len()).map_err(|_| LoadError::ChartTooLarge)?;
-        let mut data: Arc<[u8]> = std::iter::repeat_n(0, length).collect();
-        file.read_exact(Arc::make_mut(&mut data))
-            .map_err(unreadable(path))?;
-        if without_bom(&data).len() < length {
-            data = without_bom(&data).into();
-        }
+        let size = usize::try_from(facts.len()).map_err(|_| LoadError::ChartTooLarge)?;
         let modified = facts
             .modified()
             .ok()
             .and_then(|time| jiff::Timestamp::try_from(time).ok());
-        Ok(File {
+        Ok(Entry::on_disk(
             name,
-            data,
-            modtime: modified.map(Time::from),
-        })
+            modified.map(Time::from),
+            size,
+            path,
+            self.failure.clone(),
+        ))
     }
 }
 

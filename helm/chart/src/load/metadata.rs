@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pinnace_format::semver::Version;
-use pinnace_record::{Dependency, File, Maintainer, Metadata};
+use pinnace_record::{Dependency, Maintainer, Metadata};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::read_yaml;
 use crate::LoadError;
+use crate::entry::Entry;
 
 /// Unlike the stored metadata, this tells a null list or item from an empty one.
 #[derive(Default, Deserialize)]
@@ -35,7 +36,7 @@ struct ChartFile {
 
 /// The metadata, and whether it has a list of dependencies at all.
 pub(super) fn read(
-    files: &[File],
+    files: &[Entry],
     folder: &str,
     is_root: bool,
 ) -> Result<(Metadata, bool), LoadError> {

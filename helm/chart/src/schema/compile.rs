@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use jsonschema::{PatternOptions, PatternSyntax, Retrieve, Uri, Validator};
+use jsonschema::{PatternOptions, Retrieve, Uri, Validator};
 use pinnace_format::semver::Version;
 use serde_json::{Value, json};
 
@@ -31,25 +31,34 @@ pub(super) fn compile(text: &[u8], resolver: &dyn SchemaResolver) -> Result<Comp
         .parse(text)
         .map_err(|error| format!("values.schema.json is not valid JSON: {error}"))?;
     let library = Library::default();
-    let mut failures = Vec::new();
+    let mut failures = BTreeMap::new();
     loop {
         reader.check_limits()?;
         let built = build(&schema, library.clone());
         let missing = std::mem::take(&mut library.shelves().missing);
         if missing.is_empty() {
+            // The validator overlooks a metaschema that could not be had.
+            let metaschema = schema["$schema"]
+                .as_str()
+                .map(|url| url.trim_end_matches('#'));
+            if let Some(failure) = metaschema.and_then(|url| failures.remove(url)) {
+                return Err(failure);
+            }
             return match built {
                 Ok(validator) => Ok(Compiled {
                     validator,
                     has_remote_parts: reader.fetched > 0,
                 }),
-                Err(_) if !failures.is_empty() => Err(failures.join("\n")),
+                Err(_) if !failures.is_empty() => {
+                    Err(failures.into_values().collect::<Vec<_>>().join("\n"))
+                }
                 Err(fault) => Err(fault),
             };
         }
         for url in missing {
             // Helm loads only what the schema can reach, so a failure counts only if it is reached.
             let document = reader.fetch(&url).unwrap_or_else(|cause| {
-                failures.push(format!("cannot load $ref {url}: {cause}"));
+                failures.insert(url.clone(), format!("cannot load {url}: {cause}"));
                 json!({"pattern": dialect::MALFORMED})
             });
             reader.check_limits()?;
@@ -62,9 +71,11 @@ fn build(schema: &Value, library: Library) -> Result<Validator, String> {
     jsonschema::options()
         .with_base_uri("file:///values.schema.json")
         .with_retriever(library)
-        .with_pattern_options(PatternOptions::regex().syntax(PatternSyntax::Engine))
-        // Helm knows one format of its own, lacks two, and never decodes content.
+        .with_pattern_options(PatternOptions::regex())
+        // Helm knows three more formats under the older drafts, lacks two, and never decodes content.
         .with_format("semver", |text| Version::parse_strict(text).is_ok())
+        .with_format("uuid", jsonschema::formats::is_valid_uuid)
+        .with_format("duration", jsonschema::formats::is_valid_duration)
         .with_format("idn-email", |_| true)
         .with_format("idn-hostname", |_| true)
         .without_content_media_type_support("application/json")

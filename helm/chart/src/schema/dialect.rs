@@ -1,4 +1,5 @@
-//! Rewrites a schema's patterns from Go's dialect, in which Helm reads them, to Rust's.
+//! Rewrites what Helm's validator reads differently from ours: patterns, which are in Go's dialect,
+//! and the addresses of metaschemas.
 
 use serde_json::Value;
 
@@ -13,7 +14,12 @@ pub(super) fn adapt(schema: &mut Value) -> usize {
         _ => return 0,
     };
     let adapt_keyword = |(keyword, value): (&String, &mut Value)| match (keyword.as_str(), value) {
-        ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(_)) => 1,
+        ("$schema" | "$ref" | "$dynamicRef" | "$recursiveRef", Value::String(url)) => {
+            if let Some(built_in) = built_in_address(url) {
+                *url = built_in;
+            }
+            1
+        }
         ("pattern", Value::String(pattern)) => {
             *pattern = translate(pattern);
             0
@@ -33,6 +39,44 @@ pub(super) fn adapt(schema: &mut Value) -> usize {
     keywords.iter_mut().map(adapt_keyword).sum()
 }
 
+/// The validator takes only ECMAScript's dialect, which most patterns are in as well.
 fn translate(pattern: &str) -> String {
-    pattern.to_owned()
+    let Ok(spelled_out) = pinnace_template::translate_regex(pattern) else {
+        return format!("{MALFORMED}{pattern}");
+    };
+    if jsonschema::formats::is_valid_regex(pattern) && !pattern.contains("[:") {
+        return pattern.to_owned();
+    }
+    let respellings = [
+        (r"\\", r"\x5C"),
+        (r"\A", "^"),
+        (r"\z", "$"),
+        (r"(?-u:\b)", r"\b"),
+        (r"(?-u:\B)", r"\B"),
+        (r"\-", r"\x2D"),
+        (r"\#", r"\x23"),
+        (r"\&", r"\x26"),
+        (r"\~", r"\x7E"),
+    ];
+    respellings
+        .iter()
+        .fold(spelled_out, |text, (rust, ecma)| text.replace(rust, ecma))
+}
+
+/// Both validators carry the metaschemas, but ours would download one whose address has the other
+/// scheme or no version.
+fn built_in_address(url: &str) -> Option<String> {
+    let rest = url
+        .strip_prefix("http://")
+        .or_else(|| url.strip_prefix("https://"))?;
+    let rest = rest.strip_prefix("json-schema.org/")?;
+    let (path, fragment) = rest.split_at(rest.find('#').unwrap_or(rest.len()));
+    match path {
+        "schema" => Some(format!(
+            "https://json-schema.org/draft/2020-12/schema{fragment}"
+        )),
+        _ if path.starts_with("draft/") => Some(format!("https://json-schema.org/{rest}")),
+        _ if path.starts_with("draft-0") => Some(format!("http://json-schema.org/{rest}")),
+        _ => None,
+    }
 }

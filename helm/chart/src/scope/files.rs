@@ -32,7 +32,7 @@ impl Object for Files {
             let entries = self
                 .index
                 .iter()
-                .map(|(name, data)| (name.as_str(), Value::Bytes(data.clone().into())));
+                .map(|(name, file)| (name.as_str(), Value::Bytes(file.data().into())));
             entries.collect::<Map>().with_kind(MapKind::Bytes)
         });
         Some(map.clone().into())
@@ -51,7 +51,7 @@ impl Object for Files {
         let data = || {
             self.index
                 .get(&*argument)
-                .map_or_else(|| Str::from(""), |data| data.clone().into())
+                .map_or_else(|| Str::from(""), |file| file.data().into())
         };
         Ok(match name {
             b"Get" => data().into(),
@@ -73,14 +73,15 @@ impl Files {
         let matching = self.index.iter().filter(|(name, _)| pattern.matches(name));
         value(Arc::new(
             matching
-                .map(|(name, data)| (name.clone(), data.clone()))
+                .map(|(name, file)| (name.clone(), file.clone()))
                 .collect(),
         ))
     }
 
     fn lines(&self, name: &str) -> Result<Value, String> {
-        let data = self.index.get(name);
-        if data.is_some_and(|data| data.is_empty()) {
+        let data = self.index.get(name).map(|file| file.data());
+        let data = data.as_deref();
+        if data.is_some_and(<[u8]>::is_empty) {
             return Err(format!(
                 "{name} is empty, and Helm cannot split an empty file into lines"
             ));
@@ -96,8 +97,11 @@ impl Files {
 
     fn by_base_name(&self, text: impl Fn(&Arc<[u8]>) -> Str) -> Value {
         let map = Map::new();
-        for (name, data) in self.index.iter() {
-            map.insert(name.rsplit('/').next().unwrap_or(name), text(data).into());
+        for (name, file) in self.index.iter() {
+            map.insert(
+                name.rsplit('/').next().unwrap_or(name),
+                text(&file.data()).into(),
+            );
         }
         Value::Map(map).to_yaml().into()
     }

@@ -138,6 +138,12 @@ impl<'a> Tables<'a> {
         {
             return Ok(());
         }
+        if nulls == Nulls::Keep {
+            // Helm writes nulls back too, which shows when `defaults` is a subchart's export.
+            let mut entries = self.snapshot(values)?;
+            entries.retain(|(_, value)| value.is_null());
+            self.open(defaults)?.extend(entries);
+        }
         for (key, default) in self.snapshot(defaults)? {
             let entries = self.open(values)?;
             match (entries.get(key).copied(), default) {
@@ -150,7 +156,7 @@ impl<'a> Tables<'a> {
                     entries.remove(key);
                 }
                 (Some(Item::Table(value)), Item::Table(default)) => {
-                    self.fill_at(value, default, nulls, deeper(depth)?)?;
+                    deeper(depth, |depth| self.fill_at(value, default, nulls, depth))?;
                 }
                 _ => {}
             }

@@ -68,7 +68,7 @@ impl<'t, 'a, T: Export> Exporter<'t, 'a, T> {
             for (key, item) in items {
                 self.tables.count(key.len() / BYTES_PER_ITEM)?;
                 let value = match item {
-                    Item::Table(child) => self.table(child, deeper(depth)?)?,
+                    Item::Table(child) => deeper(depth, |depth| self.table(child, depth))?,
                     Item::Leaf(leaf) => self.leaf(leaf)?,
                 };
                 entries.push((key, value));
@@ -92,7 +92,9 @@ impl<'t, 'a, T: Export> Exporter<'t, 'a, T> {
             self.tables.count(1 + key.len() / BYTES_PER_ITEM)?;
             let value = match value {
                 Value::Null if drops_nulls => continue,
-                Value::Object(child) => self.loaded(child, drops_nulls, deeper(depth)?)?,
+                Value::Object(child) => {
+                    deeper(depth, |depth| self.loaded(child, drops_nulls, depth))?
+                }
                 leaf => self.leaf(leaf)?,
             };
             entries.push((key.as_str(), value));

@@ -186,11 +186,19 @@ impl<'a> Tables<'a> {
     }
 }
 
-/// The depth of a nested map, unless that is too deep. Imports can make a map contain itself.
-pub(super) fn deeper(depth: usize) -> Result<usize, RenderError> {
-    if depth < limits::VALUES_DEPTH {
-        Ok(depth + 1)
+/// Runs `step` one level below `depth`, unless that is too deep: imports can make a map contain
+/// itself.
+pub(super) fn deeper<R>(
+    depth: usize,
+    step: impl FnOnce(usize) -> Result<R, RenderError>,
+) -> Result<R, RenderError> {
+    if depth >= limits::VALUES_DEPTH {
+        return Err(RenderError::ValuesTooDeep);
+    }
+    // Real values are shallow. Below them, keep room for a list that nests as deep as YAML may.
+    if depth < 32 {
+        step(depth + 1)
     } else {
-        Err(RenderError::ValuesTooDeep)
+        stacker::maybe_grow(2 << 20, 8 << 20, || step(depth + 1))
     }
 }

@@ -148,3 +148,39 @@ fn errors_leave_values_out() {
         assert!(!message.contains("hunter2"), "{message}");
     }
 }
+
+#[test]
+fn metaschemas_are_never_downloaded() {
+    for scheme in ["http", "https"] {
+        for path in [
+            "schema",
+            "schema#",
+            "draft-04/schema#",
+            "draft-07/schema",
+            "draft/2020-12/schema",
+        ] {
+            let url = format!("{scheme}://json-schema.org/{path}");
+            let chart = with_schema(&format!(
+                r#"{{"$schema": "{url}", "properties": {{"a": {{"$ref": "{url}"}}}}}}"#
+            ));
+            let resolved = chart.resolve(Values::new(), None).unwrap();
+            render_with(&resolved, &Resolver(|url| panic!("asked for {url}")), None).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_file_that_vanishes_from_a_folder_fails_the_render() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("templates")).unwrap();
+    for (name, text) in [
+        ("Chart.yaml", &*chart_file("c", "")),
+        ("data", "x"),
+        ("templates/a", "a: {{ .Files.Get `data` }}"),
+    ] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let chart = Chart::from_path(folder.path(), pinnace_chart::Links::InsideChart).unwrap();
+    std::fs::remove_file(folder.path().join("data")).unwrap();
+    assert_refused(render(&chart, ""), "cannot read");
+}

@@ -31,6 +31,7 @@ struct Details {
     stage: Stage,
     problem: String,
     position: Option<Position>,
+    advice: Option<&'static str>,
 }
 
 /// The step at which Go would have failed, which decides the message's prefix.
@@ -56,6 +57,7 @@ impl Error {
             stage,
             problem: problem.into(),
             position,
+            advice: None,
         }))
     }
 
@@ -69,6 +71,7 @@ impl Error {
             problem,
             Some(Position::of(text, offset)),
         )
+        .advised(text, offset)
     }
 
     /// A token in the wrong place. go-yaml names the line before it.
@@ -79,6 +82,29 @@ impl Error {
             problem,
             Some(Position::of(text, offset)),
         )
+        .advised(text, offset)
+    }
+
+    /// Looks at the faulty line and the one before it for what editors and web pages slip in.
+    fn advised(mut self, text: &str, offset: usize) -> Self {
+        let line = Position::of(text, offset).line;
+        let mut nearby = text.lines().take(line).skip(line.saturating_sub(2));
+        self.0.advice = nearby.find_map(|line| {
+            if line.trim_start_matches(' ').starts_with('\t') {
+                Some("indent with spaces, not tabs")
+            } else if line.starts_with("```") {
+                Some("remove the Markdown code fence")
+            } else {
+                line.contains('\u{a0}')
+                    .then_some("replace the no-break space (U+00A0) with a space")
+            }
+        });
+        self
+    }
+
+    /// What to do about a likely cause that Go's wording hides.
+    pub fn advice(&self) -> Option<&'static str> {
+        self.0.advice
     }
 
     /// Moves the position, leaving the line that the message names.

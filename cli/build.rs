@@ -1,0 +1,15 @@
+//! Links the command at a fixed address on Linux, as Go links Helm. Relocating it at each start
+//! takes about a third as long as rendering a typical chart.
+
+use std::env;
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    let target = |property| env::var(format!("CARGO_CFG_TARGET_{property}")).unwrap_or_default();
+    if target("OS") == "linux"
+        && target("ENV") == "gnu"
+        && !target("FEATURE").contains("crt-static")
+    {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
+    }
+}
