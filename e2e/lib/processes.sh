@@ -54,22 +54,36 @@ signal() {
   fi
 }
 
-stop() {
-  signal "$1"
+group_has_threads() {
+  grep -qsE "\) [^ZX] [0-9]+ $(pid_of "$1") " /proc/[0-9]*/task/*/stat
+}
+
+# wait_while CHECK NAME
+wait_while() {
   local deadline=$((SECONDS + 60))
-  while is_alive "$1"; do
-    ((SECONDS < deadline)) || die "$1 (process $(pid_of "$1")) does not exit"
+  while "$@"; do
+    ((SECONDS < deadline)) || die "$2 (process $(pid_of "$2")) does not exit"
     sleep 0.05
   done
 }
 
+# Ports and file locks are free only when the last thread has gone, which can be well after the leader.
+stop() {
+  if is_alive "$1"; then
+    signal "$1"
+    wait_while group_has_threads "$1"
+  fi
+}
+
 stop_all() {
-  local action file
-  for action in signal stop; do
-    for file in "$dir"/run/*.pid; do
-      file=${file##*/}
-      $action "${file%.pid}"
-    done
+  local file name names=()
+  for file in "$dir"/run/*.pid; do
+    name=${file##*/}
+    names+=("${name%.pid}")
+    signal "${name%.pid}"
+  done
+  for name in "${names[@]}"; do
+    wait_while is_alive "$name"
   done
 }
 
