@@ -106,7 +106,7 @@ rules:
   # Start, enrol, follow and remove runners.
   - apiGroups: [pinnace.dev]
     resources: [runnerclasses]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, delete]

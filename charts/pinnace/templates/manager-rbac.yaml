@@ -34,6 +34,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [get, list, watch]
+  # Store the plan of a change that awaits approval.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, update]
   # Read a record only if the release's own account could.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
@@ -44,7 +48,7 @@ rules:
   # Start, enrol, follow and remove runners.
   - apiGroups: [pinnace.dev]
     resources: [runnerclasses]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, delete]
