@@ -10,7 +10,7 @@ CLUSTER := .cluster/dev
 PROGRAMS := --bin pinnace --bin pinnace-manager --bin pinnace-runner
 SCRIPTS = $(shell grep -rlE '^(.!/.*sh$$|. shellcheck shell=)' .ci deploy e2e)
 
-.PHONY: help demo test up down images generate lint build tools
+.PHONY: help demo test soak bench up down images dist generate lint build tools
 
 help: ## List these targets
 	@sed -nE 's/^([a-z]+):.*## (.*)/make \1\t\2/p' Makefile | expand -t 16
@@ -25,6 +25,15 @@ test: lint ## Run every check and test; ONLY=NAME picks tests by name
 	e2e/test-chart
 	e2e/test $(ONLY)
 
+soak: tools ## Change releases for 15 minutes while runners, the manager and the API server are killed
+	@((EUID == 0)) || { echo "make soak needs root, for its node" >&2; exit 1; }
+	cargo build --locked --workspace --all-targets
+	e2e/test --ignored --nocapture pods::fleet::soak
+
+bench: tools ## Time Pinnace beside helm-controller and Helm; see docs/performance.md for BENCH_FLAGS
+	cargo build --locked --release --workspace --bins
+	"$(CARGO_TARGET_DIR)/release/pinnace-bench" $(BENCH_FLAGS)
+
 up: build ## Start a local cluster with Pinnace, or redeploy to it; HELM_FLAGS go to the chart
 	@e2e/up $(CLUSTER) $(HELM_FLAGS)
 	@echo "Pinnace is up: export KUBECONFIG='$(abspath $(CLUSTER))/kubeconfig'"
@@ -35,6 +44,13 @@ down: ## Remove the local cluster
 images: tools ## Write release builds to target/images/{manager,runner}.tar
 	cargo build --locked --release --workspace $(PROGRAMS)
 	e2e/images "$(CARGO_TARGET_DIR)/release" target/images
+
+dist: ## Write the command line, for this system, to an archive in target/dist
+	cargo build --locked --release --workspace --bin pinnace
+	mkdir -p target/dist
+	version=$$("$(CARGO_TARGET_DIR)/release/pinnace" --version); \
+	tar --create --gzip --file "target/dist/$${version/ /-}-$$(rustc --print host-tuple).tar.gz" \
+		--owner 0 --group 0 --directory "$(CARGO_TARGET_DIR)/release" pinnace --directory "$(CURDIR)" LICENSE
 
 generate: build ## Rewrite the CRDs and the manifests in deploy/
 	deploy/generate
