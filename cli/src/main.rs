@@ -22,32 +22,36 @@ enum Command {
     )]
     Template(template::Arguments),
     #[command(flatten)]
+    Preview(pinnace_preview::Command),
+    #[command(flatten)]
     Operate(pinnace_operate::Command),
     /// Print a shell's completions, as in `source <(pinnace completion bash)`.
     Completion { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
+    // As with `kubectl diff`, 1 means that there are differences.
+    let is_diff = std::env::args_os()
+        .nth(1)
+        .is_some_and(|verb| verb == "diff");
+    let (mut success, failure) = (ExitCode::SUCCESS, ExitCode::from(1 + u8::from(is_diff)));
     let outcome = match Command::try_parse() {
+        Ok(Command::Preview(verb)) => verb.run().map(|status| success = status),
         Ok(Command::Template(arguments)) => template::run(&arguments),
         Ok(Command::Operate(verb)) => verb.run(),
         Ok(Command::Completion { shell }) => complete(shell),
         // Like Helm, and unlike clap, a usage error exits with 1.
         Err(usage) => {
             let is_help = usage.print().is_ok() && !usage.use_stderr();
-            return if is_help {
-                ExitCode::SUCCESS
-            } else {
-                ExitCode::FAILURE
-            };
+            return if is_help { ExitCode::SUCCESS } else { failure };
         }
     };
     match outcome {
         Err(error) if !is_closed_pipe(&error) => {
             eprintln!("Error: {error:#}");
-            ExitCode::FAILURE
+            failure
         }
-        _ => ExitCode::SUCCESS,
+        _ => success,
     }
 }
 
