@@ -131,7 +131,7 @@ impl Reader<'_> {
     fn parse(&mut self, text: &[u8]) -> serde_json::Result<Value> {
         let mut document = serde_json::from_slice(text)?;
         self.bytes += text.len() as u64;
-        self.references += dialect::adapt(&mut document);
+        self.references += dialect::adapt(&mut document, 0);
         Ok(document)
     }
 

@@ -6,8 +6,12 @@ use serde_json::Value;
 /// A pattern that no dialect accepts. It stands for what must fail if the schema reaches it.
 pub(super) const MALFORMED: &str = "(";
 
-/// Returns the number of references in `schema`.
-pub(super) fn adapt(schema: &mut Value) -> usize {
+/// Compiling recurses through each level on the way to a reference, so a deep one counts for more.
+const LEVELS_PER_REFERENCE: usize = 4;
+
+/// Returns what the references in `schema`, which is `depth` levels down, count for.
+pub(super) fn adapt(schema: &mut Value, depth: usize) -> usize {
+    let adapt = |inner: &mut Value| adapt(inner, depth + 1);
     let keywords = match schema {
         Value::Array(schemas) => return schemas.iter_mut().map(adapt).sum(),
         Value::Object(keywords) => keywords,
@@ -18,7 +22,7 @@ pub(super) fn adapt(schema: &mut Value) -> usize {
             if let Some(built_in) = built_in_address(url) {
                 *url = built_in;
             }
-            1
+            1 + depth / LEVELS_PER_REFERENCE
         }
         ("pattern", Value::String(pattern)) => {
             *pattern = translate(pattern);

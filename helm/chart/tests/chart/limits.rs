@@ -114,7 +114,20 @@ fn a_long_chain_of_references_does_not_overflow_the_stack() {
         ))
     };
     assert_refused(render(&links(1000), ""), "missing property 'a'");
-    assert_refused(render(&links(100_000), ""), "limit of");
+    assert_refused(render(&links(100_000), ""), "20000 references");
+
+    let deep = |n| {
+        format!(
+            r##""{n}":{}{{"$ref":"#"}}{}"##,
+            r#"{"not":"#.repeat(100),
+            "}".repeat(100)
+        )
+    };
+    let few_but_deep = with_schema(&format!(
+        r#"{{"$defs":{{{}"last":{{}}}}}}"#,
+        numbered(1000, deep)
+    ));
+    assert_refused(render(&few_but_deep, ""), "20000 references");
 }
 
 #[test]
