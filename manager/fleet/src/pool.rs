@@ -76,6 +76,8 @@ pub(crate) enum Activity {
 enum Priority {
     /// A change to a release that was still queued or being waited for.
     Correction,
+    /// One of many corrections that came together.
+    Corrections,
     /// A change that came alone.
     Single,
     /// One of many changes that came together.
@@ -191,24 +193,26 @@ impl Pool {
         demand.queue.insert((priority, ticket), release.to_owned());
     }
 
-    /// Only what comes alone ranks high, or a batch would use up the runners kept spare.
+    /// What comes alone ranks higher, or a batch would use up the runners kept spare.
     fn rank_change(&mut self, namespace: &str, release: &str, now: Instant) -> Priority {
-        let priority = match self.gave_up.remove(release) {
-            Some(when) if now - when < CORRECTION_WINDOW => Priority::Correction,
-            _ => Priority::Single,
+        let (alone, together) = match self.gave_up.remove(release) {
+            Some(when) if now - when < CORRECTION_WINDOW => {
+                (Priority::Correction, Priority::Corrections)
+            }
+            _ => (Priority::Single, Priority::Batch),
         };
-        match self.last_asked.insert((namespace.into(), priority), now) {
-            Some(last) if now - last < BATCH_GAP => Priority::Batch,
-            _ => priority,
+        match self.last_asked.insert((namespace.into(), alone), now) {
+            Some(last) if now - last < BATCH_GAP => together,
+            _ => alone,
         }
     }
 
     pub fn withdraw(&mut self, ticket: Ticket, tenant: &Tenant, now: Instant) {
-        use Priority::{Batch, Correction, Periodic, Single};
+        use Priority::{Batch, Correction, Corrections, Periodic, Single};
         let Some(demand) = self.demands.get_mut(tenant) else {
             return;
         };
-        let mut priorities = [Correction, Single, Batch, Periodic].into_iter();
+        let mut priorities = [Correction, Corrections, Single, Batch, Periodic].into_iter();
         if let Some(release) = priorities.find_map(|rank| demand.queue.remove(&(rank, ticket))) {
             self.gave_up.insert(release, now);
         }

@@ -223,6 +223,7 @@ impl Pool {
 fn reach(cap: u32, priority: Priority) -> u32 {
     match priority {
         Priority::Correction => cap,
+        Priority::Corrections => cap - cap / 16,
         Priority::Single => cap - cap / 8,
         Priority::Batch | Priority::Periodic => cap - cap / 4,
     }

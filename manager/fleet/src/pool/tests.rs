@@ -83,6 +83,12 @@ impl Cluster {
         self.requests.len() - 1
     }
 
+    /// Changes a release of the namespace `stuck` that is still queued.
+    fn correct(&mut self, ticket: usize, work: Option<Duration>) -> usize {
+        (self.pool).withdraw(ticket as Ticket, &tenant("stuck"), self.now);
+        self.ask("stuck", &ticket.to_string(), Urgency::Change, work)
+    }
+
     fn plan(&mut self) -> Vec<Step> {
         self.pool.plan(self.now, || {
             self.starts += 1;
@@ -217,8 +223,7 @@ fn releases_that_never_become_ready_hold_up_nothing_else() {
         cluster.run(seconds(head_start));
         let elsewhere = cluster.change("other", 1, QUICK);
         let new = cluster.change("stuck", 1, QUICK);
-        (cluster.pool).withdraw(queued as Ticket, &tenant("stuck"), cluster.now);
-        let fix = cluster.ask("stuck", &queued.to_string(), Urgency::Change, QUICK);
+        let fix = cluster.correct(queued, QUICK);
         cluster.run(seconds(60));
         assert_eq!(cluster.waited(elsewhere), START);
         assert!(cluster.waited(fix) <= START * 2, "after {head_start} s");
@@ -236,10 +241,25 @@ fn a_fix_gets_through_even_if_the_stuck_releases_came_one_by_one() {
         cluster.change("stuck", 1, NEVER_READY);
         cluster.run(seconds(2));
     }
-    cluster.pool.withdraw(49, &tenant("stuck"), cluster.now);
-    let fix = cluster.ask("stuck", "49", Urgency::Change, QUICK);
+    let fix = cluster.correct(49, QUICK);
     cluster.run(seconds(2));
     assert_eq!(cluster.waited(fix), START);
+}
+
+#[test]
+fn fixes_that_come_together_go_first_and_leave_room_for_one_more() {
+    for (work, served) in [(QUICK, 20), (NEVER_READY, 4)] {
+        let mut cluster = Cluster::new(Limits::default());
+        cluster.change("stuck", 50, NEVER_READY);
+        cluster.run(seconds(60));
+        let fixes: Vec<_> = (30..50).map(|it| cluster.correct(it, work)).collect();
+        cluster.run(seconds(10));
+        let is_served = |fix: &&usize| cluster.waited(**fix) < seconds(10);
+        assert_eq!(fixes.iter().filter(is_served).count(), served);
+        let last = cluster.correct(29, QUICK);
+        cluster.run(seconds(2));
+        assert!(cluster.waited(last) <= START);
+    }
 }
 
 #[test]

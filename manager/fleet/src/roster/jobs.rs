@@ -48,7 +48,8 @@ impl Slot {
 
     /// Whether its result says something that asking again would not.
     fn is_worth_resuming(&self) -> bool {
-        !self.acknowledged && !matches!(&*self.claim.action, "inspect" | "drift" | "unlock")
+        !self.acknowledged
+            && !matches!(&*self.claim.action, "inspect" | "drift" | "unlock" | "plan")
     }
 
     pub fn lose(self, loss: Loss, metrics: &FleetMetrics) {
@@ -286,6 +287,7 @@ fn desired(job: &Job) -> Option<&Desired> {
     match job.action.as_ref()? {
         Action::Install(install) => install.desired.as_ref(),
         Action::Upgrade(upgrade) => upgrade.desired.as_ref(),
+        Action::Plan(plan) => plan.desired(),
         _ => None,
     }
 }

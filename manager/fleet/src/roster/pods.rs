@@ -13,9 +13,9 @@ use crate::{
     launch::{Health, PodView},
 };
 
-/// How long a new leader holds a release back for a runner that may have its job. A runner
-/// redials twice a second.
-const REJOIN: Duration = Duration::from_secs(5);
+/// The least that a new leader waits for the last one's runners. They redial at once, but it takes
+/// a while until every node routes the Service to it.
+const REJOIN: Duration = Duration::from_secs(30);
 /// After this long the fence asks the API server again.
 const EVIDENCE_KEPT: Duration = Duration::from_mins(30);
 
@@ -106,17 +106,14 @@ impl Roster {
 
     /// Whether a runner that may hold a job of this namespace is about to reconnect.
     pub fn awaits_runner_of(&self, namespace: &str) -> bool {
-        let mut pods = self
-            .pods
-            .inherited
-            .iter()
-            .map(|key| self.pods.seen.get(key));
-        self.has_led_for_under(REJOIN)
-            && pods.any(|pod| pod.is_some_and(|pod| pod.tenant == namespace && !pod.has_exited))
-    }
-
-    fn has_led_for_under(&self, time: Duration) -> bool {
-        (self.pods.inherited_at).is_some_and(|since| since.elapsed() < time)
+        self.pods.inherited.iter().any(|key| {
+            self.pods.seen.get(key).is_some_and(|pod| {
+                // A tenant could label a pod of its own with another's namespace.
+                let is_ours = key.0 == self.namespace;
+                let tenant = if is_ours { &pod.tenant } else { &key.0 };
+                tenant == namespace && !pod.has_exited
+            })
+        })
     }
 
     /// Whether a runner of this name has, or may yet have, a place on the roster.
@@ -126,7 +123,8 @@ impl Roster {
 
     /// The pods to delete, having given up on those that did not reconnect in time.
     pub fn orphans(&mut self, now: jiff::Timestamp) -> Vec<Key> {
-        if !self.has_led_for_under(self.reconnect_timeout) {
+        let patience = self.reconnect_timeout.max(REJOIN);
+        if (self.pods.inherited_at).is_some_and(|since| since.elapsed() > patience) {
             self.pods.inherited.clear();
         }
         (self.pods.exited).retain(|_, since| since.elapsed() < EVIDENCE_KEPT);

@@ -169,9 +169,15 @@ async fn only_a_sealed_claim_is_resumed_by_the_next_leader() {
         let key = ("team-a".into(), identity.name.clone());
         next.fleet.0.roster().pod_changed(key, pod);
         next.fleet.0.roster().inherit_pods();
+        let waits_for = |tenant| next.fleet.resume(&release(tenant)).now_or_never().is_none();
+        assert_eq!((waits_for("team-a"), waits_for("team-b")), (true, false));
 
         let session = next.attach(&papers, Some(claim.clone())).await;
-        let resumed = next.fleet.resume(&release("team-a")).await;
+        let resumed = next
+            .fleet
+            .resume(&release("team-a"))
+            .now_or_never()
+            .flatten();
         assert_eq!(
             (session.is_ok(), resumed.is_some()),
             (is_resumed, is_resumed)

@@ -1,9 +1,9 @@
 //! Releases that wait for ever, and those around them.
 
-use pinnace_e2e::{Case, Chart, Release, kind, merged};
+use pinnace_e2e::{Case, Chart, Release, eventually, kind, merged};
 use serde_json::json;
 
-use super::props::{Class, gated};
+use super::props::{Class, gated, lasting};
 
 /// The fifty time out only after an hour, so whatever gets a runner here did not wait for them.
 #[test]
@@ -21,18 +21,19 @@ fn fifty_stuck_releases_hold_up_neither_another_namespace_nor_a_fix() {
 
     class.probe(&other, "early", json!({})).ready_at(1);
     let releases = stuck.api(kind::HELM_RELEASE);
-    releases.wait_any("", "the namespace's cap to be named", |release| {
+    let queued = releases.wait_any("", "the namespace's cap to be named", |release| {
         release.message().contains("maxRunnersPerNamespace")
     });
     class.probe(&other, "late", json!({})).ready_at(1);
 
-    let is_queued = |release: &&Release| release.records().is_empty();
-    let queued = fifty.iter().rev().find(is_queued).unwrap();
+    let queued = Release::new(stuck.cluster(), &queued);
     queued.patch(gated(0));
-    queued.ready_at(1);
-    let running = fifty.iter().find(|it| it.history() == "1 pending-install");
-    running.unwrap().patch(gated(0));
-    running.unwrap().ready();
+    queued.ready();
+    let running = eventually("a release that waits for its gate", || {
+        fifty.iter().find(|it| it.history() == "1 pending-install")
+    });
+    running.patch(gated(0));
+    running.ready();
 
     let ready = releases
         .list("")
@@ -55,7 +56,7 @@ fn fifty_stuck_releases_hold_up_neither_another_namespace_nor_a_fix() {
 fn a_tenants_releases_share_a_runner_unless_the_class_forbids_it() {
     let case = Case::installed("reuse");
     case.cluster().admin_account(case.namespace(), "other");
-    let shared = Class::new(&case, "shared", &json!({}));
+    let shared = Class::new(&case, "shared", &lasting(&json!({})));
     for name in ["a", "b", "c"] {
         shared.probe(&case, name, json!({})).ready_at(1);
     }
@@ -66,7 +67,7 @@ fn a_tenants_releases_share_a_runner_unless_the_class_forbids_it() {
     (shared.probe(&case, "d", json!({"serviceAccountName": "other"}))).ready_at(1);
     assert_eq!(shared.pods().len(), 2);
 
-    let apart = Class::new(&case, "apart", &json!({"isolation": "Release"}));
+    let apart = Class::new(&case, "apart", &lasting(&json!({"isolation": "Release"})));
     for name in ["e", "f"] {
         apart.probe(&case, name, json!({})).ready_at(1);
     }

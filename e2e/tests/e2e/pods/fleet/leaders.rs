@@ -80,7 +80,7 @@ fn an_upgrade_outlives_a_killed_manager() {
     let _restore = OneManager(&case);
     scale(&case, 2);
     let [tenant, system] = ["Tenant", "System"].map(|placement| {
-        let spec = json!({"placement": placement, "pool": {"idleTimeout": "1h"}});
+        let spec = json!({"placement": placement, "pool": {"idleTimeout": "5s"}});
         Class::new(&case, &placement.to_lowercase(), &spec)
     });
     let ends_unseen = Upgrade::start(&case, &tenant, "unseen");
@@ -91,7 +91,7 @@ fn an_upgrade_outlives_a_killed_manager() {
     ends_unseen.assert_ran_once();
     still_running.let_finish();
     still_running.assert_ran_once();
-    // The new leader has no further use for the old one's runners, and needs none of its own.
+    // The new leader has no further use for the old one's runners.
     tenant.wait_empty();
     system.wait_empty();
     let anchors = case.api(kind::SECRET);

@@ -1,13 +1,13 @@
 //! Runners that die in the middle of a job.
 
 use std::{
-    collections::HashMap,
     sync::{Arc, Mutex, mpsc},
     thread,
     time::Duration,
 };
 
-use pinnace_e2e::{Case, Chart, Release, kind, merged};
+use k8s_openapi::jiff::Timestamp;
+use pinnace_e2e::{Case, Chart, Object, Release, eventually, kind, merged};
 use serde_json::json;
 
 use super::{
@@ -99,11 +99,19 @@ impl Scenario {
                 held.take().into_iter().for_each(Write::refuse);
             }
             Fault::Evict => evict(case, pod.name()),
-            Fault::CutOff => drop(release.event_with("RunnerLost", "out of reach")),
+            Fault::CutOff => {
+                release.event_with("RunnerLost", "out of reach");
+                // The next runner is kept from the record for as long as this one could wake.
+                eventually("the fence", || {
+                    let is_pending = release.history().contains("pending");
+                    let is_fenced = release.get().to_string().contains("until its writer");
+                    (is_fenced || !is_pending || !runner.is_alive()).then_some(())
+                });
+            }
         }
         if self.fault != Fault::Kill {
             // So that it wakes to the kubelet's signal as well as to the API server's answer.
-            pinnace_e2e::eventually("SIGTERM", || {
+            eventually("SIGTERM", || {
                 (!runner.read("status").contains("ShdPnd:\t0000000000000000")).then_some(())
             });
         }
@@ -138,22 +146,15 @@ fn referee(
     mut due: Vec<(Scenario, mpsc::Sender<Write>)>,
     overlaps: &Mutex<Vec<String>>,
 ) {
-    let mut pending_by = HashMap::<String, String>::new();
     for write in writes {
-        let (release, status) = (write.release().to_owned(), write.record().1);
-        let earlier = pending_by.get(&release).filter(|pod| *pod != write.pod());
-        if let Some(earlier) = earlier.and_then(|pod| pods.find(pod))
+        if !["", write.pod()].contains(&write.pending_by())
+            && let Some(earlier) = pods.find(write.pending_by())
             && Process::of(&earlier).is_some_and(|process| process.is_alive())
         {
             overlaps
                 .lock()
                 .unwrap()
                 .push(format!("{:?}", write.record()));
-        }
-        if status.starts_with("pending") {
-            pending_by.insert(release, write.pod().into());
-        } else if status != "superseded" {
-            pending_by.remove(&release);
         }
         if let Some(index) = due.iter().position(|(it, _)| it.is_due(&write)) {
             drop(due.swap_remove(index).1.send(write));
@@ -212,7 +213,7 @@ fn a_chart_that_exhausts_its_runner_fails_alone() {
         {{ range until 200 }}{{ $_ := set $all (toString .) (repeat 1000000 "x") }}{{ end }}"#;
     let case = Case::installed("out-of-memory");
     let small = container(&json!({"resources": {"limits": {"memory": "64Mi"}}}));
-    let small = merged(small, &json!({"pool": {"keepFailedFor": "5m"}}));
+    let small = merged(small, &json!({"pool": {"keepFailedFor": "1h"}}));
     let class = Class::new(&case, "small", &small);
     case.publish("heavy", &Chart::probe().template("hoard.yaml", HOARD));
     let heavy = class.declare(&case, "heavy", json!({}));
@@ -226,9 +227,17 @@ fn a_chart_that_exhausts_its_runner_fails_alone() {
     // Two more pod starts' worth of time, in which a tight loop would have gone round.
     installed(&case, json!({}));
     installed(&Case::installed("bystander"), json!({}));
+    // The class keeps each failed pod, with the time at which it was made.
     let pods = class.pods().into_iter();
-    let failed = pods.filter(|pod| pod.text("/status/phase") == "Failed");
-    assert_eq!(failed.count(), 1, "one pod is kept for inspection");
+    let ending = "/status/containerStatuses/0/state/terminated/reason";
+    let failed = pods.filter(|pod| pod.text(ending) == "OOMKilled");
+    let made = |pod: Object| pod.text("/metadata/creationTimestamp").parse::<Timestamp>();
+    let mut tries: Vec<_> = failed.map(|pod| made(pod).unwrap().as_second()).collect();
+    tries.sort_unstable();
+    assert!(
+        !tries.is_empty() && tries.is_sorted_by(|a, b| b - a >= 25),
+        "{tries:?}"
+    );
 
     case.publish("heavy", &Chart::probe().version("2.0.0"));
     heavy.ready_at(1);

@@ -80,6 +80,11 @@ pub fn container(fields: &Value) -> Value {
     json!({"template": {"spec": {"containers": [runner]}}})
 }
 
+/// A class's spec whose runners outlast the test, however slowly that runs.
+pub fn lasting(spec: &Value) -> Value {
+    merged(json!({"pool": {"idleTimeout": "1h"}}), spec)
+}
+
 pub fn gated(round: i64) -> Value {
     json!({"values": {"gate": round}})
 }

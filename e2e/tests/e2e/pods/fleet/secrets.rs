@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use pinnace_e2e::{Case, Chart, kind};
 use serde_json::json;
 
-use super::props::{MANAGERS, RUNNERS, SYSTEM};
+use super::props::{Class, MANAGERS, RUNNERS, SYSTEM, lasting};
 use crate::fixtures::{assert_contains, secret};
 
 const MARKER: &str = "m4rker?of/a=secret";
@@ -45,16 +45,15 @@ fn a_value_from_a_secret_is_in_no_status_event_or_log() {
     let case = Case::installed("marker");
     let values = json!({"password": MARKER}).to_string();
     case.apply(secret("values", &json!({"values.yaml": values})));
+    let class = Class::new(&case, "lasting", &lasting(&json!({})));
     let release = |name, template| {
         let spec = json!({
             "valuesFrom": [{"kind": "Secret", "name": "values"}],
             "driftDetection": {"mode": "enabled"},
         });
-        case.release(
-            name,
-            &Chart::new(name, "1.0.0").template("all.yaml", template),
-            spec,
-        )
+        let chart = Chart::new(name, "1.0.0").template("all.yaml", template);
+        case.publish(name, &chart);
+        class.declare(&case, name, spec)
     };
     let mut seen = Vec::new();
     for failing in LEAKS.map(|(name, template)| release(name, template)) {

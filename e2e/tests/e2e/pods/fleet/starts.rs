@@ -13,6 +13,12 @@ fn a_quota_is_named_and_other_placements_get_round_it() {
         "apiVersion": "v1", "kind": "ResourceQuota",
         "metadata": {"name": "no-pods"}, "spec": {"hard": {"pods": "0"}},
     }));
+    let quotas = case
+        .cluster()
+        .collection("v1", "ResourceQuota", case.namespace());
+    quotas.wait("no-pods", "its status", |it| {
+        it["status"]["used"].is_object()
+    });
     let class = Class::new(&case, "class", &json!({}));
     let release = class.probe(&case, "app", json!({}));
     let failed = release.failed_with("RunnerUnavailable", "exceeded quota: no-pods");

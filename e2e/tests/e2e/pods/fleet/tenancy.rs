@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use pinnace_e2e::{Artifact, Case, Chart, Cluster, Release, Server, eventually, kind};
 use serde_json::{Value, json};
 
-use super::props::{Class, Process, SYSTEM};
+use super::props::{Class, Process, SYSTEM, lasting};
 use crate::fixtures::{assert_contains, config_map, secret, with_objects};
 
 const PRIVATE: &str = "the neighbour's own";
@@ -160,7 +160,7 @@ fn a_runners_token_is_its_tenants_and_dies_with_its_pod() {
     ];
     let holders = placements.map(|(placement, file)| {
         let name = placement.to_lowercase();
-        let class = Class::new(&case, &name, &json!({"placement": placement}));
+        let class = Class::new(&case, &name, &lasting(&json!({"placement": placement})));
         class.probe(&case, &name, as_default(json!({}))).ready_at(1);
         let pod = class.only_pod();
         let runner = Process::of(&pod).unwrap();

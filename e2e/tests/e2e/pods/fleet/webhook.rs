@@ -28,8 +28,9 @@ pub struct Write {
 }
 
 impl Write {
-    pub fn release(&self) -> &str {
-        self.request.text("/object/metadata/labels/name")
+    /// The runner that left the stored record pending, if one did.
+    pub fn pending_by(&self) -> &str {
+        (self.request).text("/oldObject/metadata/labels/pinnace.dev~1writer")
     }
 
     /// The record's Secret, and the status that it is to have.
