@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use pinnace_api::helm_release::{HelmRelease, Spec, Status};
 use pinnace_decision::{End, Ledger, Step, Wanted};
 use serde::{Deserialize, Serialize};
@@ -41,8 +42,15 @@ impl Reconcile<'_> {
     /// Ends the reconcile if there was a job to finish.
     pub(super) async fn resume(&mut self) -> Result<(), End> {
         let current = Arc::clone(&self.ledger.release);
-        let Some((job, context)) = self.controller.fleet.resume(&reference(&current)).await else {
-            return Ok(());
+        let (fleet, release) = (&self.controller.fleet, reference(&current));
+        let (job, context) = match fleet.resume(&release).now_or_never() {
+            Some(Some(held)) => held,
+            Some(None) => return Ok(()),
+            // One of the last leader's runners has yet to reconnect, which holds up no other namespace.
+            None => {
+                self.turn = None;
+                fleet.resume(&release).await.ok_or(End::Again)?
+            }
         };
         self.turn = None;
         self.at_work = self.controller.work.try_read().ok();
