@@ -220,15 +220,14 @@ fn an_explicit_create_policy_never_changes_a_crd() {
 fn an_unchanged_release_is_confirmed_without_a_download() {
     let case = Case::unattended("quiet");
     let first = case.start(Program::Pinnace, &[]);
-    let release = case.release("probe", &Chart::probe(), json!({}));
-    release.ready();
+    let release = installed(&case, json!({}));
     assert!(first.stop().success());
-    let path = case
-        .source(kind::HELM_CHART, "probe")
-        .path(&Artifact::of(&Chart::probe()));
+    let source = case.source(kind::HELM_CHART, "app");
+    let artifact = Artifact::of(&Chart::probe());
+    source.announce(&artifact, &json!({"observedChartName": "probe"}));
     let _second = case.start(Program::Pinnace, &[]);
     assert!(release.reconcile().is_ready());
-    assert_eq!(case.artifacts().requests(&path), 1);
+    assert_eq!(case.artifacts().requests(&source.path(&artifact)), 1);
 }
 
 #[test]
