@@ -57,6 +57,10 @@ impl<'a> Tables<'a> {
         self.complete(chart, all, Nulls::Keep)?;
         for (subchart, from, to) in imports {
             if let Some(Item::Table(mut table)) = self.find(all, &format!("{subchart}.{from}"))? {
+                // Later imports to the same place reach back into this table, unless it is empty.
+                if self.open(table)?.is_empty() {
+                    table = self.create([]);
+                }
                 for key in to.rsplit('.').filter(|_| to != ".") {
                     table = self.create([(key, Item::Table(table))]);
                 }
