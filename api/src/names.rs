@@ -20,6 +20,10 @@ pub const RESET_AT: &str = "reconcile.fluxcd.io/resetAt";
 pub const RUNNER_CLASS: &str = "pinnace.dev/runner-class";
 /// Annotation: a suspended HelmRelease that only asks whether a runner would work for it.
 pub const CHECK: &str = "pinnace.dev/check";
+/// Annotation: which changes of a HelmRelease are held: `manual`, `destructive` or `never`.
+pub const APPROVAL: &str = "pinnace.dev/approval";
+/// Annotation: the ID of the plan that may go ahead.
+pub const APPROVE: &str = "pinnace.dev/approve";
 /// Annotation of an Event: the log of the job whose result it reports.
 pub const LOG: &str = "pinnace.dev/log";
 
@@ -31,4 +35,11 @@ pub const DRAINED_FOR: &str = "pinnace.dev/drained-for";
 /// While someone renews this Lease, no manager of the fleet starts to lead or starts a job.
 pub fn hold_lease(fleet: &str) -> String {
     format!("{fleet}-hold")
+}
+
+/// The ConfigMap that holds the plan of a HelmRelease's held change.
+pub fn plan_config_map(release: &str) -> String {
+    let mut name = format!("pinnace-plan-{release}");
+    name.truncate(name.floor_char_boundary(253));
+    name.trim_end_matches(['-', '.']).to_owned()
 }

@@ -48,7 +48,27 @@ impl job::Action {
             Self::Uninstall(_) => "uninstall",
             Self::Unlock(_) => "unlock",
             Self::Drift(_) => "drift",
+            Self::Plan(_) => "plan",
         }
+    }
+}
+
+impl Plan {
+    /// What the change would render, unless it is an uninstall.
+    pub fn desired(&self) -> Option<&Desired> {
+        match self.change.as_ref()? {
+            plan::Change::Install(install) => install.desired.as_ref(),
+            plan::Change::Upgrade(upgrade) => upgrade.desired.as_ref(),
+            plan::Change::Uninstall(_) => None,
+        }
+    }
+}
+
+impl Outline {
+    /// Every field that could quote a secret.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let effects = self.effects.iter_mut();
+        effects.flat_map(|effect| [&mut effect.diff, &mut effect.refusal])
     }
 }
 
@@ -71,6 +91,7 @@ impl JobResult {
         let drifted = self.drifted.iter_mut();
         (self.failure.iter_mut().map(|failure| &mut failure.message))
             .chain(&mut self.log)
+            .chain(self.outline.iter_mut().flat_map(Outline::texts_mut))
             .chain([&mut self.transcript])
             .chain(records.map(|record| &mut record.description))
             .chain(drifted.flat_map(|object| [&mut object.patch, &mut object.error]))

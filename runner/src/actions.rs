@@ -5,7 +5,6 @@
 mod cache;
 mod outcome;
 mod reporter;
-mod request;
 mod transcript;
 
 use std::collections::BTreeMap;
@@ -13,6 +12,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
+use pinnace_job::{failure, of_error, plan, request};
 use pinnace_proto::job::Action;
 use pinnace_proto::{Failure, FailureKind, Job, JobResult, Progress};
 use pinnace_release::{Desired, Session, TestFilter};
@@ -21,7 +21,6 @@ use tokio::sync::watch;
 pub use pinnace_release::Stop;
 
 use cache::{Charts, Clusters};
-use outcome::failure;
 use reporter::Reporter;
 
 /// Gets a chart archive by its digest, and verifies it.
@@ -82,10 +81,10 @@ impl Actions {
         reporter: Arc<Reporter>,
     ) -> Result<Session, Failure> {
         let cluster = self.clusters.get(job.remote.as_ref()).await?;
-        let target = request::target(job, host);
+        let target = request::target(job, host.writer_labels.clone());
         Session::open(&cluster, target, reporter, host.stop.clone())
             .await
-            .map_err(outcome::of_error)
+            .map_err(of_error)
     }
 
     async fn conclude(&self, session: &Session, job: &Job, host: &Host) -> JobResult {
@@ -96,9 +95,7 @@ impl Actions {
             .as_ref()
             .is_some_and(|failure| failure.kind() == FailureKind::Conflict);
         if let Err(error) = outcome::describe(session, job, lost, &mut result).await {
-            result
-                .failure
-                .get_or_insert_with(|| outcome::of_error(error));
+            result.failure.get_or_insert_with(|| of_error(error));
         }
         result
     }
@@ -154,6 +151,15 @@ impl Actions {
                     .uninstall(&execution, request::uninstall(uninstall))
                     .await
             }
+            Action::Plan(change) => {
+                let desired = match change.desired() {
+                    None => None,
+                    desired => Some(self.desired(desired, job, host).await?),
+                };
+                let outline = plan::outline(session, change, desired, &job.secrets, &*host.secrets);
+                plan::abridge(result.outline.insert(Box::pin(outline).await?));
+                Ok(())
+            }
             Action::Unlock(unlock) => session.unlock(unlock.version).await,
             Action::Drift(drift) => {
                 let found = session.drift(&request::drift(drift, job)).await;
@@ -161,7 +167,7 @@ impl Actions {
                     .map(|found| result.drifted = found.into_iter().map(outcome::drifted).collect())
             }
         };
-        done.map_err(outcome::of_error)
+        done.map_err(of_error)
     }
 
     async fn desired(
@@ -181,8 +187,8 @@ impl Actions {
         };
         let chart = tokio::select! {
             chart = self.charts.get(&desired.chart_digest, &host.fetch_chart) => chart?,
-            Some(reason) = stopped => return Err(outcome::of_error(pinnace_release::Error::Stopped(reason))),
+            Some(reason) = stopped => return Err(of_error(pinnace_release::Error::Stopped(reason))),
         };
-        request::desired(chart, desired, job, host)
+        request::desired(chart, desired, job, host.schema_hosts.clone())
     }
 }

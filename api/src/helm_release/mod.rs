@@ -1,6 +1,7 @@
 //! Flux's `helm.toolkit.fluxcd.io/v2` HelmRelease. Doc comments become the CRD's descriptions.
 
 mod actions;
+mod beta;
 mod history;
 mod post_render;
 mod references;
@@ -9,6 +10,7 @@ mod status;
 use std::time;
 
 pub use actions::*;
+pub use beta::fold_beta_fields;
 pub use history::*;
 use kube::{CustomResource, KubeSchema};
 pub use post_render::*;

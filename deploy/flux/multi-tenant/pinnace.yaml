@@ -85,6 +85,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [get, list, watch]
+  # Store the plan of a change that awaits approval.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, update]
   # Read a record only if the release's own account could.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]

@@ -64,7 +64,7 @@ impl Run {
     }
 
     #[track_caller]
-    fn ends_with(&mut self, code: i32) -> String {
+    pub fn ends_with(&mut self, code: i32) -> String {
         let status = eventually("pinnace to end", || self.process.try_wait().unwrap());
         assert_eq!(status.code(), Some(code));
         self.output()

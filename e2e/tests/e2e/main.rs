@@ -4,6 +4,7 @@
 #![cfg(test)]
 
 mod applying;
+mod approvals;
 mod bad_input;
 mod better;
 mod cli;
@@ -21,6 +22,7 @@ mod observing;
 mod peers;
 mod pods;
 mod post_rendering;
+mod previews;
 mod recording;
 mod remote;
 mod removal;

@@ -1,10 +1,10 @@
 //! The decision table: from a state to the next step.
 
 use pinnace_api::helm_release::{Attempt, DriftMode, Remedy};
-use pinnace_proto::Record;
+use pinnace_proto::{Outline, Record};
 use serde::{Deserialize, Serialize};
 
-use crate::{Ledger, State, policy::Policy, state::describes};
+use crate::{Ledger, State, approval::Change, policy::Policy, state::describes};
 
 /// One job for a runner.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -31,6 +31,8 @@ pub enum Step {
     DetectDrift,
     /// Compares the cluster with the manifest and restores what differs.
     CorrectDrift,
+    /// Says what a change would do.
+    Plan(Change),
 }
 
 impl Step {
@@ -45,6 +47,7 @@ impl Step {
             Self::Remove | Self::Uninstall => "uninstall",
             Self::Unlock(_) => "unlock",
             Self::DetectDrift | Self::CorrectDrift => "drift detection",
+            Self::Plan(_) => "plan",
         }
     }
 
@@ -57,9 +60,17 @@ impl Step {
         }
     }
 
+    /// Whether the step renders the chart.
+    pub fn renders(self) -> bool {
+        self.attempt().is_some() || matches!(self, Self::Plan(Change::Install | Change::Upgrade))
+    }
+
     /// Whether the step leaves Helm's storage as it is.
     pub fn only_reads_storage(self) -> bool {
-        matches!(self, Self::Inspect | Self::DetectDrift | Self::CorrectDrift)
+        matches!(
+            self,
+            Self::Inspect | Self::DetectDrift | Self::CorrectDrift | Self::Plan(_)
+        )
     }
 }
 
@@ -94,6 +105,8 @@ pub struct Pass {
     pub drift_checked: bool,
     /// The steps that have run.
     pub ran: Vec<Step>,
+    /// What the last plan found.
+    pub outline: Option<Outline>,
 }
 
 impl Pass {

@@ -15,6 +15,7 @@ pub fn timeout(spec: &Spec, step: Step) -> Duration {
         Step::Install | Step::Reinstall => spec.install.rollout.conduct.timeout,
         Step::Upgrade => spec.upgrade.rollout.conduct.timeout,
         Step::Test => spec.test.timeout,
+        Step::Plan(change) => return timeout(spec, change.step()),
         Step::Rollback(_) => spec.rollback.conduct.timeout,
         Step::Remove | Step::Uninstall => spec.uninstall.conduct.timeout,
         Step::Inspect | Step::Unlock(_) | Step::DetectDrift | Step::CorrectDrift => None,
@@ -145,6 +146,7 @@ pub fn build(ledger: &Ledger, step: Step, inputs: &Inputs, chart_digest: &str) -
             }
             .into(),
         }),
+        Step::Plan(change) => return as_plan(build(ledger, change.step(), inputs, chart_digest)),
         Step::Unlock(version) => Action::Unlock(proto::Unlock { version }),
         Step::DetectDrift | Step::CorrectDrift => Action::Drift(proto::Drift {
             correct: step == Step::CorrectDrift,
@@ -163,6 +165,17 @@ pub fn build(ledger: &Ledger, step: Step, inputs: &Inputs, chart_digest: &str) -
         action: Some(action),
         ..Default::default()
     }
+}
+
+fn as_plan(mut job: Job) -> Job {
+    let change = match job.action {
+        Some(Action::Install(install)) => Some(proto::plan::Change::Install(install)),
+        Some(Action::Upgrade(upgrade)) => Some(proto::plan::Change::Upgrade(upgrade)),
+        Some(Action::Uninstall(uninstall)) => Some(proto::plan::Change::Uninstall(uninstall)),
+        _ => None,
+    };
+    job.action = Some(Action::Plan(proto::Plan { change }));
+    job
 }
 
 /// What an install or upgrade renders.

@@ -3,11 +3,13 @@
 //! One pass over a release repeats: [`classify`] the stored records, [`decide`] on a step, turn it
 //! into a [`job`], and enter the result in the [`Ledger`], until the pass has an [`End`].
 
+pub mod approval;
 mod decide;
 mod inputs;
 pub mod job;
 mod ledger;
 mod policy;
+pub mod report;
 mod state;
 pub mod values;
 

@@ -1,7 +1,7 @@
 //! Judges the newest stored record against the spec and status. Never renders.
 
 use pinnace_api::{
-    conditions::{RELEASED, Truth},
+    conditions::{APPROVED, RELEASED, Truth},
     helm_release::{ChartNameChange, HelmRelease, SNAPSHOT_VERSION, Snapshot},
 };
 use pinnace_proto::Record;
@@ -88,6 +88,7 @@ fn shaping_changed(ledger: &Ledger) -> bool {
     // Older controllers stored no such digests, so a generation that was released is left alone.
     if status.observed_generation == ledger.release.generation()
         && !status.conditions.is(RELEASED, Truth::False)
+        && status.conditions.get(APPROVED).is_none()
     {
         return false;
     }

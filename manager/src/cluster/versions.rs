@@ -12,7 +12,7 @@ use pinnace_api::{
     helm_release::{HelmRelease, Status},
     source::{self, SourceKind},
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tokio::time::sleep;
 
 use super::{explain, is_not_found, watch::RECHECK};
@@ -188,7 +188,7 @@ pub fn decode(object: DynamicObject) -> serde_json::Result<HelmRelease> {
             status.entry(field).or_insert(value);
         }
     }
-    fold_beta_fields(&mut data["spec"]);
+    pinnace_api::helm_release::fold_beta_fields(&mut data["spec"]);
     let mut status: Option<Status> = serde_json::from_value(data["status"].take())?;
     if let Some(status) = status
         .as_mut()
@@ -206,43 +206,6 @@ pub fn decode(object: DynamicObject) -> serde_json::Result<HelmRelease> {
         spec: serde_json::from_value(data["spec"].take())?,
         status,
     })
-}
-
-/// Moves the fields that `v2` dropped into those that replaced them.
-fn fold_beta_fields(spec: &mut Value) {
-    let take = |object: &mut Value, field: &str| match object.as_object_mut()?.remove(field)? {
-        Value::Array(items) => Some(items),
-        single => Some(vec![single]),
-    };
-    if let Some(chart) = spec.pointer_mut("/chart/spec")
-        && let Some(mut files) = take(chart, "valuesFile")
-    {
-        files.retain(|file| file != "");
-        files.extend(take(chart, "valuesFiles").unwrap_or_default());
-        chart["valuesFiles"] = files.into();
-    }
-    let renderers = spec
-        .get_mut("postRenderers")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten();
-    for kustomize in renderers.filter_map(|renderer| renderer.get_mut("kustomize")) {
-        let [mut patches, merges, edits] = ["patches", "patchesStrategicMerge", "patchesJson6902"]
-            .map(|field| take(kustomize, field).unwrap_or_default());
-        patches.extend(
-            merges
-                .iter()
-                .map(|merge| json!({"patch": merge.to_string()})),
-        );
-        patches.extend(
-            edits
-                .iter()
-                .map(|edit| json!({"patch": edit["patch"].to_string(), "target": edit["target"]})),
-        );
-        if let Some(kustomize) = kustomize.as_object_mut() {
-            kustomize.insert("patches".to_owned(), patches.into());
-        }
-    }
 }
 
 pub fn is_beta(resource: &ApiResource) -> bool {
@@ -285,6 +248,8 @@ pub fn overflow(
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

@@ -143,6 +143,7 @@ impl Metrics {
             End::Again => "requeue",
             End::Stalled | End::Contested | End::Backoff | End::Blocked | End::Costly => "error",
             End::Settled
+            | End::Held { .. }
             | End::RetryAfter(_)
             | End::AwaitInput
             | End::AwaitRelease

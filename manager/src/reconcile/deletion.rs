@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use kube::Api;
-use pinnace_decision::{End, Notice, Severity, Step, left_behind, other_owner};
+use pinnace_decision::{End, Notice, Severity, Step, approval::Change, left_behind, other_owner};
 use pinnace_fleet::{Authority, LeaseError};
 
 use super::{Reconcile, has_finalizer};
@@ -106,6 +106,9 @@ impl Reconcile<'_> {
             return Ok(());
         }
         self.await_writer(Some(newest)).await?;
+        if !matches!(newest.status.as_str(), "uninstalling" | "uninstalled") {
+            self.gate(Change::Uninstall, Some(newest)).await?;
+        }
         self.perform(Step::Uninstall).await
     }
 
@@ -120,7 +123,7 @@ impl Reconcile<'_> {
         gone.then(|| format!("ServiceAccount '{home}/{name}' not found"))
     }
 
-    async fn namespace_is_terminating(&self) -> bool {
+    pub(super) async fn namespace_is_terminating(&self) -> bool {
         let namespace = Api::<Namespace>::all(self.controller.client.clone())
             .get_metadata(self.ledger.release.home())
             .await;

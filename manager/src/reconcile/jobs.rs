@@ -78,7 +78,7 @@ impl Reconcile<'_> {
             job.context = resumption::context(&self.ledger, step, &self.inputs.wanted);
             tracing::info!(runner = lease.runner(), "running '{}' action", step.name());
         }
-        let archive = self.archive.as_ref().filter(|_| step.attempt().is_some());
+        let archive = self.archive.as_ref().filter(|_| step.renders());
         match archive.map(|archive| archive.open()).transpose() {
             Ok(archive) => {
                 let running = lease.start(job, archive);

@@ -1,5 +1,6 @@
 //! One reconcile: gather the inputs, then observe, decide and run until nothing is due.
 
+mod approval;
 mod check;
 mod deletion;
 mod drift;
@@ -18,7 +19,8 @@ use pinnace_api::{
     names,
 };
 use pinnace_decision::{
-    ChartIdentity, End, Inputs, Ledger, State, Step, classify, decide, target_change,
+    ChartIdentity, End, Inputs, Ledger, Next, State, Step, approval::Change, classify, decide,
+    target_change,
 };
 use pinnace_expr::{HealthCheck, HealthChecks};
 use pinnace_fleet::{Lease, LeaseError, RunningJob};
@@ -268,24 +270,35 @@ impl<'a> Reconcile<'a> {
             if matches!(state, State::Locked | State::Uninstalling) {
                 self.await_writer(newest).await?;
             }
-            let step = self.ledger.follow(state, next)?;
-            if let Some(offer) = self
-                .offer
-                .clone()
-                .filter(|_| step.attempt().is_some() && self.archive.is_none())
+            if let Next::Run(step) = next
+                && let Some(change) = Change::of(step)
             {
-                self.memory.presumed_archive = None;
-                match self.fetch_chart(&offer).await {
-                    Ok(chart) if chart == self.inputs.wanted.chart => {}
-                    Ok(_) => return Ok(End::Again),
-                    Err(obstacle) => return Err(obstacle.report(&mut self.ledger)),
-                }
+                self.gate(change, newest).await?;
             }
+            let step = self.ledger.follow(state, next)?;
+            self.fetch_presumed_chart(step).await?;
             match step {
                 Step::DetectDrift | Step::CorrectDrift => self.check_drift(step).await?,
                 _ => self.perform(step).await?,
             }
         }
+    }
+
+    /// Downloads the archive if the step renders it and `gather` went without.
+    async fn fetch_presumed_chart(&mut self, step: Step) -> Result<(), End> {
+        if let Some(offer) = self
+            .offer
+            .clone()
+            .filter(|_| step.renders() && self.archive.is_none())
+        {
+            self.memory.presumed_archive = None;
+            match self.fetch_chart(&offer).await {
+                Ok(chart) if chart == self.inputs.wanted.chart => {}
+                Ok(_) => return Err(End::Again),
+                Err(obstacle) => return Err(obstacle.report(&mut self.ledger)),
+            }
+        }
+        Ok(())
     }
 
     async fn set_finalizer(&mut self, present: bool) -> Result<(), End> {

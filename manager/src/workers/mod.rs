@@ -215,9 +215,14 @@ impl Index {
 fn triggers(old: &HelmRelease, new: &HelmRelease) -> bool {
     old.generation() != new.generation()
         || old.metadata.deletion_timestamp != new.metadata.deletion_timestamp
-        || [names::REQUESTED_AT, names::RUNNER_CLASS]
-            .iter()
-            .any(|key| old.annotation(key) != new.annotation(key))
+        || [
+            names::REQUESTED_AT,
+            names::RUNNER_CLASS,
+            names::APPROVAL,
+            names::APPROVE,
+        ]
+        .iter()
+        .any(|key| old.annotation(key) != new.annotation(key))
 }
 
 fn subjects(release: &HelmRelease) -> Vec<Subject> {

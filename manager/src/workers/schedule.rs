@@ -77,7 +77,7 @@ async fn work(controller: Arc<Controller>, mut slot: watch::Receiver<Slot>) {
             sleep_until(memory.vigil.paused_until.unwrap_or_else(Instant::now)).await;
         };
         tokio::select! {
-            () = drifted, if end == End::Settled => {}
+            () = drifted, if matches!(end, End::Settled | End::Held { .. }) => {}
             () = sleep(delay.unwrap_or_default()), if delay.is_some() => {}
             _ = slot.wait_for(|slot| wakes(end, seen, slot.signals)) => {}
         }
@@ -109,12 +109,16 @@ fn delay(end: End, failures: u32, interval: Duration, options: &Options) -> Opti
     let patience = options.requeue_dependency.0;
     match end {
         End::Stalled | End::Suspended => None,
-        End::Settled => (!interval.is_zero()).then(|| jitter(interval)),
+        End::Settled | End::Held { deleted: false } => {
+            (!interval.is_zero()).then(|| jitter(interval))
+        }
         End::RetryAfter(interval) => (!interval.0.is_zero()).then(|| jitter(interval.0)),
         End::Backoff => Some(grown(options.min_retry_delay.0)),
         End::Blocked => Some(grown(options.min_retry_delay.0).min(patience)),
         End::Costly => Some(grown(COSTLY_DELAY)),
-        End::AwaitInput | End::AwaitRelease | End::Contested => Some(jitter(patience)),
+        End::AwaitInput | End::AwaitRelease | End::Contested | End::Held { deleted: true } => {
+            Some(jitter(patience))
+        }
         End::AwaitWriter(fence) => Some(fence.0),
         End::Again => Some(Duration::ZERO),
     }

@@ -4,15 +4,13 @@ use std::collections::VecDeque;
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use pinnace_chart::Chart;
+use pinnace_job::{FIELD_MANAGER, failure, of_error};
 use pinnace_proto::{Failure, FailureKind, Remote};
 use pinnace_release::Cluster;
 use tokio::sync::Mutex;
 
 use super::FetchChart;
-use super::outcome::{failure, of_error};
 
-/// Flux's name for itself, under which it already owns the fields of the releases that we adopt.
-const FIELD_MANAGER: &str = "helm-controller";
 /// In unpacked bytes; parsed, a chart takes a few times that. The newest is kept whatever its size.
 const CHART_BUDGET: u64 = 12 << 20;
 

@@ -1,32 +1,10 @@
 //! From what the engine did to a job's result.
 
-use std::fmt::Display;
-
 use futures::future::join_all;
+use pinnace_job::object_id;
 use pinnace_proto::job::Action;
-use pinnace_proto::{
-    self as proto, Failure, FailureKind, Inventory, Job, JobResult, Storage, summarise,
-};
-use pinnace_release::{Drifted, Error, ErrorKind, ObjectId, Session, Stop, Stored};
-
-pub fn failure(kind: FailureKind, message: impl Display) -> Failure {
-    Failure {
-        kind: kind.into(),
-        message: message.to_string(),
-    }
-}
-
-pub fn of_error(error: Error) -> Failure {
-    let kind = match error.kind() {
-        ErrorKind::Action => FailureKind::Action,
-        ErrorKind::Access => FailureKind::Access,
-        ErrorKind::NotFound => FailureKind::NotFound,
-        ErrorKind::Conflict => FailureKind::Conflict,
-        ErrorKind::Stopped(Stop::Cancelled) => FailureKind::Cancelled,
-        ErrorKind::Stopped(Stop::Interrupted) => FailureKind::Interrupted,
-    };
-    failure(kind, error)
-}
+use pinnace_proto::{self as proto, Inventory, Job, JobResult, Storage, summarise};
+use pinnace_release::{Drifted, Error, Session, Stored};
 
 /// Fills in what the job wrote and what storage holds. If it `lost` to another writer, what the
 /// session knows of storage is out of date.
@@ -114,16 +92,6 @@ pub fn drifted(drifted: Drifted) -> proto::Drifted {
             .and_then(Result::err)
             .map(|error| error.to_string())
             .unwrap_or_default(),
-    }
-}
-
-fn object_id(id: ObjectId) -> proto::ObjectId {
-    proto::ObjectId {
-        group: id.group,
-        version: id.version,
-        kind: id.kind,
-        namespace: id.namespace,
-        name: id.name,
     }
 }
 

@@ -1,25 +1,34 @@
-//! What an install or upgrade would do, by server dry run.
+//! What an install, upgrade or uninstall would do, by server dry run.
 
-use futures::future::join_all;
-use pinnace_record::{Release, Status};
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use pinnace_record::{Hook, HookEvent, Release, Status};
 use serde_json::Value;
 
 use super::deploy::{Action, Deployment};
-use crate::apply::Applier;
+use crate::apply::{Applier, Method, unchanged};
 use crate::cluster::Call;
 use crate::error::Result;
+use crate::fields::{group_version, items, text};
 use crate::footprint::{Footprint, Keep};
+use crate::manifest;
 use crate::object::{Address, Object, ObjectId};
 use crate::options::{Desired, Execution, Upgrade};
-use crate::prepare::CrdsFirst;
+use crate::prepare::{CrdsFirst, Prepared};
 use crate::session::Session;
+use crate::storage::Stored;
 
 /// The next revision, and what it would do to the cluster.
 pub struct Preview {
-    /// The record that would be stored, with its manifest and hooks.
+    /// The record that would be stored, with its manifest and hooks. Empty for an uninstall.
     pub release: Release,
+    /// The revision that it would replace.
+    pub previous: Option<Arc<Stored>>,
     /// The CRDs that would be written, the manifest's objects, then those that would be pruned.
     pub changes: Vec<Change>,
+    /// The hooks that would run, each as the previous revision has it and as the next would.
+    pub hooks: Vec<(HookEvent, Change)>,
 }
 
 /// One object, before and after. Secret data is not masked.
@@ -28,11 +37,11 @@ pub struct Change {
     pub id: ObjectId,
     /// As it is; `None` if it would be created.
     pub before: Option<Value>,
-    /// As the server would store it, or as the chart has it if the server refuses to say; `None`
-    /// if it would be deleted.
+    /// As the server would store it, or with the chart's fields laid over it if the server refuses
+    /// to say; `None` if it would be deleted.
     pub after: Option<Value>,
-    /// Why the server refused the dry run. It cannot know of namespaces, CRDs and other objects
-    /// that the same revision would create first.
+    /// Why the server refused the dry run. It cannot know of other objects that the same revision
+    /// would create first.
     pub refusal: Option<String>,
 }
 
@@ -45,83 +54,208 @@ impl Session {
         execution: &Execution,
         options: Upgrade,
     ) -> Result<Preview> {
+        if !self.is_installed() {
+            return self.preview_install(desired, execution).await;
+        }
         self.interruptible(async {
             let validate = desired.validate_objects;
-            let method = execution.apply_method;
-            let (prepared, footprint, base) = match self.history().last() {
-                None | Some((_, Status::Uninstalled)) => {
-                    let prepared = self
-                        .prepare(desired, self.first_draft(method), CrdsFirst::Never)
-                        .await?;
-                    (prepared, Footprint::default(), None)
-                }
-                Some(_) => {
-                    let planned = self
-                        .plan_upgrade(desired, method, options, CrdsFirst::Never)
-                        .await?;
-                    (planned.prepared, planned.footprint, Some(planned.base))
-                }
-            };
-            let deployment = Deployment {
-                action: Action::Upgrade,
-                execution,
-                footprint: &footprint,
-                base: base.as_ref().map(|base| &base.release),
-                carried: &self.target.labels,
-                validate,
-            };
-            let applier = deployment.applier(self, &prepared.release);
-            let crds = prepared
-                .crds
-                .as_ref()
-                .map(|crds| (Applier::new(self, crds.method), &crds.due));
-            let dropped = footprint
-                .removable(self, &prepared.objects, Keep::IfLiveSaysSo)
+            let planned = self
+                .plan_upgrade(desired, execution.apply_method, options, CrdsFirst::Never)
                 .await?;
+            let (footprint, base) = (&planned.footprint, Some(planned.base));
+            self.try_out(planned.prepared, footprint, base, execution, validate)
+                .await
+        })
+        .await
+    }
 
-            let mut changes = Vec::new();
-            if let Some((applier, due)) = &crds {
-                changes.extend(
-                    due.iter()
-                        .map(|crd| change(self, &crd.address, Some((applier, crd)))),
-                );
-            }
-            changes.extend(
-                prepared
-                    .objects
-                    .iter()
-                    .map(|object| change(self, &object.address, Some((&applier, object)))),
-            );
-            changes.extend(dropped.iter().map(|address| change(self, address, None)));
-            let changes = join_all(changes).await.into_iter().collect::<Result<_>>()?;
+    /// Whether there is a revision to upgrade from.
+    pub fn is_installed(&self) -> bool {
+        !matches!(self.history().last(), None | Some((_, Status::Uninstalled)))
+    }
+
+    /// Renders and prepares as [`Session::install`] does, and writes nothing.
+    pub async fn preview_install(
+        &self,
+        desired: Desired,
+        execution: &Execution,
+    ) -> Result<Preview> {
+        self.interruptible(async {
+            let validate = desired.validate_objects;
+            let draft = self.first_draft(execution.apply_method);
+            let prepared = self.prepare(desired, draft, CrdsFirst::Never).await?;
+            let footprint = self.footprint().await?;
+            self.try_out(prepared, &footprint, None, execution, validate)
+                .await
+        })
+        .await
+    }
+
+    /// Finds what [`Session::uninstall`] would delete and run, and writes nothing.
+    pub async fn preview_uninstall(&self, execution: &Execution) -> Result<Preview> {
+        self.interruptible(async {
+            let newest = self.newest().await?;
+            let footprint = self.footprint().await?;
+            let doomed = footprint
+                .removable(self, &[], Keep::IfManifestSaysSo)
+                .await?;
+            let events = [HookEvent::PreDelete, HookEvent::PostDelete];
+            let release = &newest.release;
             Ok(Preview {
-                release: prepared.release.clone(),
-                changes,
+                release: Release::default(),
+                changes: try_join_all(doomed.iter().map(|address| self.live(address))).await?,
+                hooks: self.due_hooks(release, Some(release), events, execution)?,
+                previous: Some(newest.clone()),
             })
         })
         .await
     }
+
+    async fn try_out(
+        &self,
+        prepared: Prepared,
+        footprint: &Footprint,
+        previous: Option<Arc<Stored>>,
+        execution: &Execution,
+        validate: bool,
+    ) -> Result<Preview> {
+        let base = previous.as_ref().map(|base| &base.release);
+        let deployment = Deployment {
+            action: Action::Upgrade,
+            execution,
+            footprint,
+            base,
+            carried: &self.target.labels,
+            validate,
+        };
+        let applier = deployment.applier(self, &prepared.release);
+        let crds =
+            (prepared.crds.as_ref()).map(|crds| (Applier::new(self, crds.method), &crds.due));
+        let mut writes = Vec::new();
+        if let Some((applier, due)) = &crds {
+            writes.extend(due.iter().map(|crd| written(applier, crd)));
+        }
+        for object in &prepared.objects {
+            writes.push(written(&applier, object));
+        }
+        let pruned = async {
+            let dropped = footprint
+                .removable(self, &prepared.objects, Keep::IfLiveSaysSo)
+                .await?;
+            try_join_all(dropped.iter().map(|address| self.live(address))).await
+        };
+        let (mut changes, pruned) = tokio::try_join!(try_join_all(writes), pruned)?;
+        changes.extend(pruned);
+        let events = match base {
+            Some(_) => [HookEvent::PreUpgrade, HookEvent::PostUpgrade],
+            None => [HookEvent::PreInstall, HookEvent::PostInstall],
+        };
+        Ok(Preview {
+            hooks: self.due_hooks(&prepared.release, base, events, execution)?,
+            release: prepared.release.clone(),
+            previous: previous.clone(),
+            changes,
+        })
+    }
+
+    /// The object as it is, with nothing after.
+    async fn live(&self, address: &Address) -> Result<Change> {
+        let mut before = None;
+        if address.is_named() {
+            before = self.api().find(Call::get(address)).await?;
+            self.observer.secrets(manifest::secret_values(&before));
+        }
+        Ok(Change {
+            id: address.id(),
+            before,
+            after: None,
+            refusal: None,
+        })
+    }
+
+    fn due_hooks(
+        &self,
+        release: &Release,
+        previous: Option<&Release>,
+        events: [HookEvent; 2],
+        execution: &Execution,
+    ) -> Result<Vec<(HookEvent, Change)>> {
+        let body = |hook: &Hook| -> Result<Option<Value>> {
+            let bodies = manifest::parse(hook.manifest.as_bytes())?;
+            self.observer.secrets(manifest::secret_values(&bodies));
+            Ok(bodies.into_iter().next())
+        };
+        let mut hooks: Vec<&Hook> = release.hooks.iter().filter(|_| execution.hooks).collect();
+        hooks.sort_by_key(|hook| (hook.weight, hook.name.clone()));
+        let mut due = Vec::new();
+        for event in events {
+            for hook in hooks.iter().filter(|hook| hook.events.contains(&event)) {
+                let Some(after) = body(hook)? else { continue };
+                let mut earlier = previous.iter().flat_map(|previous| &previous.hooks);
+                let earlier = earlier.find(|it| it.kind == hook.kind && it.name == hook.name);
+                let (group, version) = group_version(text(&after["apiVersion"]));
+                let id = ObjectId {
+                    group: group.to_owned(),
+                    version: version.to_owned(),
+                    kind: hook.kind.clone(),
+                    namespace: text(&after["metadata"]["namespace"]).to_owned(),
+                    name: hook.name.clone(),
+                };
+                let change = Change {
+                    id,
+                    before: earlier.and_then(|hook| body(hook).ok().flatten()),
+                    after: Some(after),
+                    refusal: None,
+                };
+                due.push((event.clone(), change));
+            }
+        }
+        Ok(due)
+    }
 }
 
-async fn change(
-    session: &Session,
-    address: &Address,
-    write: Option<(&Applier<'_>, &Object)>,
-) -> Result<Change> {
-    let mut change = Change {
-        id: address.id(),
-        before: None,
-        after: None,
-        refusal: None,
-    };
-    if address.is_named() {
-        change.before = session.api().find(Call::get(address)).await?;
+async fn written(applier: &Applier<'_>, object: &Object) -> Result<Change> {
+    let mut change = applier.session.live(&object.address).await?;
+    let before = change.before.as_ref();
+    if before.is_some_and(|live| stays(applier, object, live)) {
+        change.after = before.cloned();
+        return Ok(change);
     }
-    if let Some((applier, object)) = write {
-        change.after = Some(applier.dry_run(object).await.unwrap_or_else(|error| {
-            change.refusal = Some(error.to_string());
-            object.body.clone()
-        }));
-    }
+    let after = applier.dry_run(object).await.unwrap_or_else(|error| {
+        // Its namespace or CRD comes with the same revision.
+        let early = before.is_none() && error.api().is_some_and(|error| error.code == 404);
+        change.refusal = (!early).then(|| error.to_string());
+        let mut guess = before.cloned().unwrap_or_default();
+        json_patch::merge(&mut guess, &object.body);
+        guess
+    });
+    change.after = Some(after);
     Ok(change)
+}
+
+/// Whether a read shows that the write would change nothing. A dry run costs the server far more.
+fn stays(applier: &Applier<'_>, Object { address, body }: &Object, live: &Value) -> bool {
+    if applier.method == Method::Create
+        || (address.resource.is_crd() && unchanged::is_unchanged_crd(body, live))
+    {
+        return true;
+    }
+    let ours = applier.session.api().field_manager.as_str();
+    let mut managers = items(&live["metadata"]["managedFields"]).iter();
+    applier.method != Method::Replace
+        && applier.originals.get(&address.identity()) == Some(&body)
+        && managers.all(|entry| entry["manager"] == ours || entry["subresource"] == "status")
+        && holds(live, body)
+}
+
+/// Whether `live` has all that `wanted` sets. The server leaves out empty maps and lists.
+fn holds(live: &Value, wanted: &Value) -> bool {
+    match wanted {
+        Value::Object(fields) => fields.iter().all(|(key, field)| holds(&live[key], field)),
+        Value::Array(wanted) => {
+            let live = items(live);
+            live.len() == wanted.len() && live.iter().zip(wanted).all(|(a, b)| holds(a, b))
+        }
+        _ => live == wanted,
+    }
 }

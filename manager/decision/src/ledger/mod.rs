@@ -3,6 +3,7 @@
 //! Reasons and the start of each message are Flux's, since alerts and scripts match on them.
 
 mod drift;
+mod holds;
 mod results;
 mod snapshots;
 
@@ -13,7 +14,8 @@ use pinnace_api::{
     Duration,
     activity::Activity,
     conditions::{
-        DRIFTED, READY, RECONCILING, RELEASED, REMEDIATED, STALLED, Stamp, TEST_SUCCESS, Truth,
+        APPROVED, DRIFTED, READY, RECONCILING, RELEASED, REMEDIATED, STALLED, Stamp, TEST_SUCCESS,
+        Truth,
     },
     helm_release::{Attempt, HelmRelease, History, Status},
     names,
@@ -22,7 +24,8 @@ use pinnace_record::legacy_values_checksum;
 pub use snapshots::left_behind;
 
 use crate::{
-    Defaults, Inputs, Next, Pass, Shaping, Stall, State, Step, Wanted, job, policy::Policy,
+    Defaults, Inputs, Next, Pass, Shaping, Stall, State, Step, Wanted, approval::FORCE_AWAITING,
+    job, policy::Policy,
 };
 
 const PROGRESSING: &str = "Progressing";
@@ -33,6 +36,11 @@ const RETRYING: &str = "ProgressingWithRetry";
 pub enum End {
     /// Nothing is due before the next interval.
     Settled,
+    /// A change awaits approval.
+    Held {
+        /// It is the uninstall of a deleted HelmRelease, whose namespace may go without notice.
+        deleted: bool,
+    },
     /// The failed action is retried after this long.
     RetryAfter(Duration),
     /// Nothing is due until an input changes.
@@ -206,6 +214,7 @@ impl Ledger {
         };
         let reset = requested(names::RESET_AT, &mut status.last_handled_reset_at);
         self.pass.forced |= requested(names::FORCE_AT, &mut status.last_handled_force_at);
+        self.pass.forced |= status.conditions.reason(APPROVED) == FORCE_AWAITING;
 
         let checksum = std::mem::take(&mut status.last_attempted_values_checksum);
         let same_values = match status.last_attempted_config_digest.as_str() {
@@ -311,7 +320,12 @@ impl Ledger {
     pub fn close(&mut self, end: End) {
         if matches!(
             end,
-            End::Settled | End::RetryAfter(_) | End::Stalled | End::Contested | End::Suspended
+            End::Settled
+                | End::Held { .. }
+                | End::RetryAfter(_)
+                | End::Stalled
+                | End::Contested
+                | End::Suspended
         ) {
             self.status.observed_generation = self.release.generation();
         }
@@ -350,6 +364,7 @@ impl Ledger {
             self.status.conditions.remove(DRIFTED);
         }
         self.status.conditions.remove(RECONCILING);
+        self.status.conditions.remove(APPROVED);
         self.observe_shaping();
         self.summarise();
         End::Settled
@@ -389,6 +404,9 @@ impl Ledger {
     }
 
     fn stall(&mut self, stall: Stall) -> End {
+        if self.status.conditions.is(APPROVED, Truth::False) {
+            self.status.conditions.remove(APPROVED);
+        }
         // An obstacle that has gone must not stay on show, since no action will replace it.
         let conditions = &self.status.conditions;
         let outcome = |kind: &&str| conditions.reason(kind) == conditions.reason(READY);

@@ -62,6 +62,7 @@ impl Ledger {
             Step::Remove => Err(self.removed(result, error)),
             Step::Uninstall => self.uninstalled(result, error),
             Step::Unlock(_) => self.unlocked(result, error),
+            Step::Plan(_) => self.planned(result, error),
             Step::Inspect | Step::DetectDrift | Step::CorrectDrift if error.is_some() => {
                 Err(self.unreadable(error.unwrap_or_default()))
             }

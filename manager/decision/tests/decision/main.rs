@@ -1,5 +1,6 @@
 //! The rules of a reconcile, as tables.
 
+mod approval;
 mod inputs;
 mod passes;
 mod table;

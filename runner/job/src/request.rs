@@ -14,8 +14,7 @@ use pinnace_release::{
     CrdPolicy, Desired, Drift, Execution, IgnoreRule, Propagation, Readiness, Target, Uninstall,
 };
 
-use super::Host;
-use super::outcome::failure;
+use crate::failure;
 
 const DRIFT_EXEMPTION: (&str, &str) = ("helm.toolkit.fluxcd.io/driftDetection", "disabled");
 
@@ -26,7 +25,8 @@ fn of_owner(job: &Job, labels: fn(&str, &str) -> Labels) -> Labels {
         .unwrap_or_default()
 }
 
-pub fn target(job: &Job, host: &Host) -> Target {
+/// The job's release. `writer_labels` go on a record while it is being written.
+pub fn target(job: &Job, writer_labels: Labels) -> Target {
     let target = job.target.clone().unwrap_or_default();
     Target {
         name: target.name,
@@ -34,15 +34,16 @@ pub fn target(job: &Job, host: &Host) -> Target {
         storage_namespace: target.storage_namespace,
         max_history: target.max_history as usize,
         labels: of_owner(job, owner_labels),
-        writer_labels: host.writer_labels.clone(),
+        writer_labels,
     }
 }
 
+/// What to render. A values schema may fetch others only from `schema_hosts`, if they are given.
 pub fn desired(
     chart: Chart,
     desired: &proto::Desired,
     job: &Job,
-    host: &Host,
+    schema_hosts: Option<Vec<String>>,
 ) -> Result<Desired, Failure> {
     let origin = of_owner(job, origin_labels);
     let steps: Vec<Kustomize> = desired.post_renderers.iter().map(kustomize).collect();
@@ -63,10 +64,7 @@ pub fn desired(
         proto::PostRenderStrategy::NoHooks => PostRenderStrategy::NoHooks,
         proto::PostRenderStrategy::Separate => PostRenderStrategy::Separate,
     };
-    let fetcher = host
-        .schema_hosts
-        .clone()
-        .map_or_else(Fetcher::any_host, Fetcher::only_hosts);
+    let fetcher = schema_hosts.map_or_else(Fetcher::any_host, Fetcher::only_hosts);
     Ok(Desired {
         chart,
         chart_version: Some(desired.chart_version.clone()).filter(|version| !version.is_empty()),
@@ -128,6 +126,7 @@ fn selector(selector: proto::Selector) -> Selector {
     }
 }
 
+/// How to change the cluster and wait for it.
 pub fn execution(execution: Option<&proto::Execution>) -> Result<Execution, Failure> {
     let execution = execution.ok_or_else(|| {
         failure(
@@ -169,6 +168,7 @@ pub fn execution(execution: Option<&proto::Execution>) -> Result<Execution, Fail
     })
 }
 
+/// The options of an uninstall.
 pub fn uninstall(uninstall: &proto::Uninstall) -> Uninstall {
     Uninstall {
         keep_history: uninstall.keep_history,
@@ -180,6 +180,7 @@ pub fn uninstall(uninstall: &proto::Uninstall) -> Uninstall {
     }
 }
 
+/// The options of a comparison with the cluster.
 pub fn drift(drift: &proto::Drift, job: &Job) -> Drift {
     let rule = |rule: proto::IgnoreRule| IgnoreRule {
         paths: rule.paths,

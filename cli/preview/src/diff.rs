@@ -1,0 +1,218 @@
+//! `pinnace diff`: a HelmRelease or a chart against the cluster, with the caller's rights.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::Api;
+use pinnace_api::helm_release::{ConfigKind, HelmRelease};
+use pinnace_chart::Chart;
+use pinnace_decision::approval::Change;
+use pinnace_decision::report::Report;
+use pinnace_decision::values::Objects;
+use pinnace_decision::{ChartIdentity, target_change};
+use pinnace_job::{FIELD_MANAGER, plan, request};
+use pinnace_operate::{ClusterFlags, Connection, Console};
+use pinnace_proto::Redactor;
+use pinnace_record::Labels;
+use pinnace_release::{Cluster, Observer, Progress, Session};
+use serde_json::json;
+
+use crate::documents::{Documents, data_of, decode};
+use crate::output::Format;
+use crate::recipe::{Flags, Recipe, identity};
+use crate::source;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    flags: Flags,
+    /// The chart: a folder or an archive [default: the one that its source serves]
+    #[arg(long, value_name = "PATH")]
+    chart: Option<PathBuf>,
+    /// The output's format
+    #[arg(short, long, default_value = "text")]
+    output: Format,
+    /// The kubeconfig's context for the cluster that spec.kubeConfig points to
+    #[arg(long, value_name = "NAME")]
+    target_context: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+/// Gathers what must not be printed.
+struct Masks(Mutex<Redactor>);
+
+impl Masks {
+    fn redactor(&self) -> MutexGuard<'_, Redactor> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Observer for Masks {
+    fn progress(&self, _: Progress) {}
+
+    fn log(&self, line: String) {
+        Console::new().log(self.redactor().redact(&line).into_owned());
+    }
+
+    fn secrets(&self, values: Vec<String>) {
+        self.redactor().add(values);
+    }
+}
+
+impl Arguments {
+    pub async fn run(&self) -> Result<ExitCode> {
+        let documents = Documents::read(&self.flags.files)?;
+        let connection = self.cluster.connect().await?;
+        let (release, live) = self.release(&documents, &connection).await?;
+        let cluster = self.target(&release, &connection).await?;
+        let objects = values_objects(&release, &documents, &connection).await?;
+        let chart = self.chart(&connection, &release, live.as_ref()).await?;
+        let mut recipe = Recipe::new(release, &objects, chart, self.flags.defaults())?;
+        let masks = Arc::new(Masks(Mutex::new(Redactor::new(&recipe.secrets))));
+
+        let mut removal = None;
+        if target_change(&recipe.ledger, &recipe.inputs.wanted.chart.name).is_some() {
+            removal = compare(&cluster, &recipe, true, &masks).await?;
+        }
+        recipe.ledger.forget_release();
+        let report = compare(&cluster, &recipe, false, &masks).await?;
+        let mut report = report.unwrap_or_default();
+        if let Some(removal) = removal {
+            report.summary = format!("{}, then {}", removal.summary, report.summary);
+            report.changes.splice(..0, removal.changes);
+        }
+        // `| head` must not turn differences into none.
+        if let Err(error) = self.output.print(&report)
+            && error.kind() != ErrorKind::BrokenPipe
+        {
+            return Err(error.into());
+        }
+        Ok(ExitCode::from(u8::from(report.differs())))
+    }
+
+    /// The HelmRelease to preview, with the status that it has in the cluster, and the cluster's.
+    async fn release(
+        &self,
+        documents: &Documents,
+        connection: &Connection,
+    ) -> Result<(HelmRelease, Option<HelmRelease>)> {
+        let name = self.flags.name.as_deref();
+        let local = documents.release(name, &connection.namespace)?;
+        let object = if let Some(local) = &local {
+            let releases = connection.helm_releases(Some(local.home())).await?;
+            releases.get_opt(local.name()).await?
+        } else {
+            let name = name.context("name a HelmRelease, or pass its file with -f")?;
+            Some(connection.helm_release(name).await?)
+        };
+        let status = object.as_ref().map(|object| object.data["status"].clone());
+        let live = object.map(|object| decode(json!(object), &connection.namespace));
+        let live = live.transpose()?;
+        let mut release = local.or(live.clone()).context("there is no HelmRelease")?;
+        release.status = serde_json::from_value(status.unwrap_or_default())?;
+        Ok((release, live))
+    }
+
+    async fn target(&self, release: &HelmRelease, connection: &Connection) -> Result<Cluster> {
+        let config = if let Some(context) = &self.target_context {
+            let flags = ClusterFlags {
+                kubeconfig: self.cluster.kubeconfig.clone(),
+                context: Some(context.clone()),
+                namespace: None,
+            };
+            flags.connect().await?.config
+        } else {
+            ensure!(
+                release.spec.kube_config.is_none(),
+                "this release goes to another cluster; pass --target-context with your context for it"
+            );
+            connection.config.clone()
+        };
+        Cluster::new(config, FIELD_MANAGER).map_err(|error| anyhow!("{error}"))
+    }
+
+    async fn chart(
+        &self,
+        connection: &Connection,
+        release: &HelmRelease,
+        live: Option<&HelmRelease>,
+    ) -> Result<(Chart, ChartIdentity)> {
+        let Some(path) = &self.chart else {
+            let served = source::chart(&connection.client, release, live, self.flags.defaults());
+            return served.await.context("cannot get the chart (pass --chart)");
+        };
+        let chart = self.flags.load(path)?;
+        let mut identity = identity(&chart);
+        // An OCI source adds its digest to the version, which would show in most labels.
+        let latest = (release.status.as_ref()).and_then(|status| status.history.latest());
+        if let Some(latest) = latest.filter(|latest| !latest.oci_digest.is_empty())
+            && latest.chart_version.split('+').next() == Some(&identity.version)
+        {
+            identity.version.clone_from(&latest.chart_version);
+            identity.oci_digest.clone_from(&latest.oci_digest);
+        }
+        Ok((chart, identity))
+    }
+}
+
+/// From the files, or else from the cluster.
+async fn values_objects(
+    release: &HelmRelease,
+    documents: &Documents,
+    Connection { client, .. }: &Connection,
+) -> Result<Objects> {
+    let (mut objects, home) = (Objects::new(), release.home());
+    for reference in &release.spec.values_from {
+        let (kind, name) = (reference.kind, &reference.name);
+        let mut data = documents.config(kind, home, name)?;
+        if data.is_none() {
+            let object = match kind {
+                ConfigKind::ConfigMap => {
+                    let maps = Api::<ConfigMap>::namespaced(client.clone(), home);
+                    maps.get_opt(name).await?.map(|map| json!(map))
+                }
+                ConfigKind::Secret => {
+                    let secrets = Api::<Secret>::namespaced(client.clone(), home);
+                    secrets.get_opt(name).await?.map(|secret| json!(secret))
+                }
+            };
+            data = object.map(|object| data_of(kind, &object)).transpose()?;
+        }
+        objects.extend(data.map(|data| ((kind, name.clone()), data)));
+    }
+    Ok(objects)
+}
+
+/// Plans the release that the ledger describes, or its removal. `None` if there is none to remove.
+async fn compare(
+    cluster: &Cluster,
+    recipe: &Recipe,
+    removal: bool,
+    masks: &Arc<Masks>,
+) -> Result<Option<Report>> {
+    let redacted = |message: &str| anyhow!(masks.redactor().redact(message).into_owned());
+    let target = request::target(&recipe.job(Change::Uninstall)?.0, Labels::new());
+    let (_running, stop) = tokio::sync::watch::channel(None);
+    let session = Session::open(cluster, target, masks.clone(), stop).await;
+    let session = session.map_err(|error| redacted(&error.to_string()))?;
+    let change = match (removal, session.is_installed()) {
+        (true, false) => return Ok(None),
+        (true, true) => Change::Uninstall,
+        (false, false) => Change::Install,
+        (false, true) => Change::Upgrade,
+    };
+    let (_, action, desired) = recipe.job(change)?;
+    let tell = |secrets| masks.secrets(secrets);
+    let outline = plan::outline(&session, &action, desired, &recipe.secrets, &tell);
+    let mut outline = (Box::pin(outline).await).map_err(|failure| redacted(&failure.message))?;
+    for text in outline.texts_mut() {
+        *text = masks.redactor().redact(text).into_owned();
+    }
+    let chart = &recipe.inputs.wanted.chart;
+    Ok(Some(Report::new(change, chart, outline)))
+}
