@@ -18,7 +18,7 @@ use crate::{ClusterFlags, Connection, Console, printable};
 
 const PERIOD: Duration = Duration::from_millis(500);
 /// A job's Event is stored a moment after its release's status.
-const EVENT_DELAY: Duration = Duration::from_secs(5);
+const EVENT_DELAY: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub struct Arguments {

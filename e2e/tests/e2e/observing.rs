@@ -28,7 +28,7 @@ fn status_shows_runners_objects_and_what_blocks_what() {
     assert_eq!([&app["state"], &app["action"]], ["Running", "install"]);
     assert_eq!(app["blocks"], json!([web_key]));
     let runner = app["runner"].as_str().unwrap();
-    assert_contains(runner, &["/pinnace-runner-"]);
+    assert_contains(runner, &["pinnace-runner-"]);
     let detail = pinnace(&case, &["status", "app"]).succeeds();
     assert_contains(&detail, &[runner, "/app", "/second", "pinnace logs"]);
     let all = pinnace(&case, &["status", "-A"]).succeeds();
@@ -137,13 +137,13 @@ fn credentials_and_contexts_are_found_as_kubectl_finds_them() {
 #[test]
 fn the_embedded_chart_exports_what_helm_renders() {
     let chart = pinnace_e2e::repository("charts/pinnace");
-    let set = "--set=image.registry=r.example/p,image.tag=1,image.pullSecrets={pull},replicas=2";
+    let set = "--set=image.registry=r.example/p,image.tag=v1,image.pullSecrets={pull},replicas=2";
     let template = ["template", "pinnace", chart.to_str().unwrap(), "-n", "ops"];
     let flags = ["--include-crds", "--no-hooks", set];
     let expected = Tool::new("helm").run(&[&template[..], &flags].concat());
     let flags = [
         "--registry=r.example/p",
-        "--tag=1",
+        "--tag=v1",
         "--image-pull-secret=pull",
     ];
     let export = ["install", "--export", "-n", "ops", "--set=replicas=2"];

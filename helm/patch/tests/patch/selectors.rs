@@ -23,6 +23,13 @@ fn label_selectors_print_in_canonical_form() {
 }
 
 #[test]
+fn a_label_selector_matches_its_example() {
+    let text = "a,!b,c=1,d!=1,e in (x,y),f notin (x),g>1,h<1";
+    let selector: LabelSelector = text.parse().unwrap();
+    assert!(selector.matches(&selector.example()));
+}
+
+#[test]
 fn label_selectors_that_kubernetes_refuses_are_refused() {
     let object = "{kind: A, metadata: {name: a}}";
     for text in [

@@ -57,7 +57,7 @@ fn takeover_halfway(case: &Case) -> Run {
 
 fn let_go(case: &Case) {
     let pods = "--selector=app=helm-controller";
-    (case.kubectl()).run(&["delete", "pods", pods, "--grace-period=1"]);
+    (case.kubectl()).run(&["delete", "pods", pods, "--force"]);
 }
 
 /// A release of the HelmChart `app`, in a shard or in none.
