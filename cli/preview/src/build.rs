@@ -43,7 +43,7 @@ impl Arguments {
     pub fn run(&self) -> Result<()> {
         let documents = Documents::read(&self.flags.files)?;
         let release = documents.release(self.flags.name.as_deref(), &self.namespace)?;
-        let release = release.context("found no such HelmRelease; pass its file with -f")?;
+        let release = release.context("the files hold no such object of kind HelmRelease in helm.toolkit.fluxcd.io; check -f, and its apiVersion, kind and name")?;
         let mut objects = Objects::new();
         for reference in &release.spec.values_from {
             let data = documents.config(reference.kind, release.home(), &reference.name)?;
@@ -80,6 +80,7 @@ impl Arguments {
         let (job, _, desired) = recipe.job(change)?;
         let mut desired = desired.context("the job names no chart")?;
         let target = job.target.unwrap_or_default();
+        pinnace_chart::validate_release_name(&target.name)?;
         let release = ReleaseInfo {
             name: target.name,
             namespace: target.namespace,

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use pinnace_api::helm_release::{ConfigKind, HelmRelease, fold_beta_fields};
 use pinnace_decision::values::Data;
-use pinnace_format::yaml::{Document, Numbers};
+use pinnace_format::yaml::{self, Document, Numbers};
 use serde_json::Value;
 
 const HELM_GROUP: &str = "helm.toolkit.fluxcd.io/";
@@ -25,11 +25,6 @@ impl Documents {
     }
 
     fn add_stream(&mut self, text: &[u8]) -> Result<()> {
-        // The parser's own message may quote a Secret.
-        let invalid = |error: pinnace_format::yaml::Error| match error.position() {
-            Some(at) => anyhow!("invalid YAML at line {}, column {}", at.line, at.column),
-            None => anyhow!("invalid YAML: {}", error.problem()),
-        };
         for document in Document::parse_all(text).map_err(invalid)? {
             self.add(document.root().to_value(Numbers::Exact).map_err(invalid)?);
         }
@@ -83,6 +78,21 @@ impl Documents {
         });
         let data = found.map(|object| data_of(kind, object)).transpose();
         data.with_context(|| format!("cannot read {word} {name}"))
+    }
+}
+
+/// What the parser quotes is left out, since it may be a Secret's.
+#[expect(clippy::needless_pass_by_value, reason = "for `map_err`")]
+fn invalid(error: yaml::Error) -> anyhow::Error {
+    let problem = error.problem().split(['\'', '"', '`']).next();
+    let cause = error.advice().or(problem).unwrap_or_default().trim_end();
+    match error.position() {
+        Some(at) => anyhow!(
+            "invalid YAML at line {}, column {}: {cause}",
+            at.line,
+            at.column
+        ),
+        None => anyhow!("invalid YAML: {cause}"),
     }
 }
 
@@ -183,6 +193,16 @@ mod tests {
             let expected = [("a".into(), "x".into()), ("b".into(), "y: 1\n".into())];
             assert_eq!(data.unwrap(), Some(Data::from(expected)));
         }
+    }
+
+    #[test]
+    fn a_syntax_error_names_its_place_and_quotes_nothing() {
+        let error = Documents(Vec::new()).add_stream(b"a: 1\npassword: *hunter2\n");
+        let error = error.unwrap_err().to_string();
+        assert!(
+            error.contains("line 2") && !error.contains("hunter2"),
+            "{error}"
+        );
     }
 
     #[test]
