@@ -33,6 +33,34 @@ impl SourceKind {
     }
 }
 
+/// The URL path under which a source keeps its own artifacts.
+pub struct ArtifactFolder(String);
+
+impl ArtifactFolder {
+    /// The folder of one source.
+    pub fn of(kind: SourceKind, namespace: &str, name: &str) -> Self {
+        Self(format!(
+            "/{}/{namespace}/{name}/",
+            kind.name().to_lowercase()
+        ))
+    }
+
+    /// Whether a URL's path stays inside, however a server decodes and resolves it.
+    pub fn holds(&self, path: &str) -> bool {
+        let ways_out = ["../", "\\", ";", "%2e", "%2f", "%5c", "%25"];
+        let rest = path
+            .strip_prefix(&self.0)
+            .map(|rest| rest.to_ascii_lowercase() + "/");
+        rest.is_some_and(|rest| !ways_out.iter().any(|way| rest.contains(way)))
+    }
+}
+
+impl fmt::Display for ArtifactFolder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 impl fmt::Display for SourceKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())

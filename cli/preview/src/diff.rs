@@ -33,6 +33,9 @@ pub struct Arguments {
     /// The chart: a folder or an archive [default: the one that its source serves]
     #[arg(long, value_name = "PATH")]
     chart: Option<PathBuf>,
+    /// Hosts other than Services that the source's chart may be fetched from
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',')]
+    artifact_hosts: Vec<String>,
     /// The output's format
     #[arg(short, long, default_value = "text")]
     output: Format,
@@ -143,7 +146,13 @@ impl Arguments {
         live: Option<&HelmRelease>,
     ) -> Result<(Chart, ChartIdentity)> {
         let Some(path) = &self.chart else {
-            let served = source::chart(&connection.client, release, live, self.flags.defaults());
+            let served = source::chart(
+                &connection.client,
+                release,
+                live,
+                self.flags.defaults(),
+                &self.artifact_hosts,
+            );
             return served.await.context("cannot get the chart (pass --chart)");
         };
         let chart = self.flags.load(path)?;

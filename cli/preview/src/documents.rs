@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pinnace_api::helm_release::{ConfigKind, HelmRelease, fold_beta_fields};
+use pinnace_api::helm_release::{ConfigKind, HelmRelease, Spec, fold_beta_fields};
 use pinnace_decision::values::Data;
 use pinnace_format::yaml::{self, Document, Numbers};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const HELM_GROUP: &str = "helm.toolkit.fluxcd.io/";
 
@@ -120,11 +120,29 @@ pub fn decode(mut object: Value, namespace: &str) -> Result<HelmRelease> {
     let mut spec = object["spec"].take();
     drop_nulls(&mut spec);
     fold_beta_fields(&mut spec);
-    let spec = serde_json::from_value(spec);
-    let spec = spec.with_context(|| format!("HelmRelease {name} has an invalid spec"))?;
-    let mut release = HelmRelease::new(&name, spec);
+    let known: Spec = serde_json::from_value(spec.clone())
+        .with_context(|| format!("HelmRelease {name} has an invalid spec"))?;
+    if let Some(field) = unknown_field(&spec, &serde_json::to_value(&known)?) {
+        bail!("HelmRelease {name} has an unknown field, spec{field}");
+    }
+    let mut release = HelmRelease::new(&name, known);
     release.metadata.namespace = Some(namespace);
     Ok(release)
+}
+
+/// The path of a field that did not survive being read. Empty ones may simply have been left out.
+fn unknown_field(given: &Value, known: &Value) -> Option<String> {
+    let empty = [json!(""), json!(false), json!([]), json!({})];
+    match given {
+        Value::Object(fields) => fields.iter().find_map(|(key, field)| match known.get(key) {
+            Some(known) => Some(format!(".{key}{}", unknown_field(field, known)?)),
+            None => (!empty.contains(field)).then(|| format!(".{key}")),
+        }),
+        Value::Array(items) => (items.iter().enumerate()).find_map(|(index, item)| {
+            Some(format!("[{index}]{}", unknown_field(item, &known[index])?))
+        }),
+        _ => None,
+    }
 }
 
 /// The API server drops a field that is left empty, except among the values.
@@ -203,6 +221,15 @@ mod tests {
             error.contains("line 2") && !error.contains("hunter2"),
             "{error}"
         );
+    }
+
+    #[test]
+    fn a_misspelt_field_is_named() {
+        let documents = parse(&format!(
+            "{RELEASE}  dependsOn: [{{name: db, namspace: data}}]\n"
+        ));
+        let error = format!("{:#}", documents.release(None, "apps").unwrap_err());
+        assert!(error.contains("spec.dependsOn[0].namspace"), "{error}");
     }
 
     #[test]

@@ -5,7 +5,7 @@ use futures::AsyncReadExt;
 use kube::api::{ApiResource, DynamicObject};
 use kube::{Api, Client};
 use pinnace_api::helm_release::{ChartTemplate, HelmRelease};
-use pinnace_api::source::{GROUP, SourceKind, SourceStatus};
+use pinnace_api::source::{ArtifactFolder, GROUP, SourceKind, SourceStatus};
 use pinnace_chart::Chart;
 use pinnace_decision::{ChartIdentity, Defaults};
 use pinnace_fetch::Fetcher;
@@ -23,6 +23,7 @@ pub async fn chart(
     release: &HelmRelease,
     live: Option<&HelmRelease>,
     defaults: Defaults,
+    hosts: &[String],
 ) -> Result<(Chart, ChartIdentity)> {
     let (kind, namespace, name) = if let Some(to) = &release.spec.chart_ref {
         let namespace = release.or_home(to.namespace.as_ref());
@@ -47,7 +48,13 @@ pub async fn chart(
     let status: Option<SourceStatus> = serde_json::from_value(source.data["status"].take())?;
     let artifact = status.and_then(|status| status.artifact);
     let artifact = artifact.with_context(|| format!("{kind} {name} has no artifact"))?;
-    let archive = download(client, artifact.url).await?;
+    let archive = download(
+        client,
+        &ArtifactFolder::of(kind, namespace, &name),
+        artifact.url,
+        hosts,
+    )
+    .await?;
     artifact.digest.parse::<Digest>()?.verify(&archive)?;
     let chart = Chart::from_archive(&archive).map_err(|error| anyhow!("{error}"))?;
     let identity = identity(&chart).at_revision(kind, &artifact.revision, defaults)?;
@@ -70,10 +77,23 @@ async fn resource(client: &Client, kind: SourceKind) -> Result<ApiResource> {
     Ok(found.with_context(|| format!("no {kind} is served"))?.0)
 }
 
-async fn download(client: &Client, url: String) -> Result<Vec<u8>> {
-    let Some(path) = proxy_path(&url.parse()?) else {
-        let fetch = move || Fetcher::any_host().get(&url);
-        return Ok(tokio::task::spawn_blocking(fetch).await??);
+/// Tenants may edit a source's status, so its URL is not followed just anywhere from the caller's machine.
+async fn download(
+    client: &Client,
+    folder: &ArtifactFolder,
+    url: String,
+    hosts: &[String],
+) -> Result<Vec<u8>> {
+    let parsed: http::Uri = url.parse()?;
+    ensure!(
+        folder.holds(parsed.path()),
+        "its artifact's path is not under {folder}"
+    );
+    let Some(path) = proxy_path(&parsed) else {
+        let fetcher = Fetcher::only_hosts(hosts.to_vec());
+        let archive = tokio::task::spawn_blocking(move || fetcher.get(&url)).await?;
+        return archive
+            .context("an artifact that no Service serves needs its host in --artifact-hosts");
     };
     let request = http::Request::get(path).body(Vec::new())?;
     let mut body = Box::pin(client.request_stream(request).await?).take(MAX_ARCHIVE);

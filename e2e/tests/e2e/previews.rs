@@ -47,6 +47,13 @@ fn as_built(record: &Object) -> String {
     hooks.fold(record.text("/manifest").to_owned(), |all, one| all + &one)
 }
 
+/// The flag that lets `diff` fetch from the test's own server.
+fn artifact_hosts(case: &Case) -> String {
+    let source = case.api(kind::HELM_CHART).get("app");
+    let host = source.text("/status/artifact/url").split('/').nth(2);
+    format!("--artifact-hosts={}", host.unwrap())
+}
+
 #[test]
 fn build_prints_what_the_runner_stores() {
     let (case, desk) = (Case::new("build"), Desk::new());
@@ -75,7 +82,9 @@ fn diff_calls_out_each_kind_of_change_and_makes_none() {
     let no_wait = json!({"install": {"disableWait": true}});
     let before = [config_map("old", &json!({})), web.clone()];
     let release = installed(&case, with_objects(&before, &no_wait));
-    let same = pinnace(&case, &["diff", "app"]).succeeds();
+    let unlisted = pinnace(&case, &["diff", "app"]).ends_with(2);
+    assert_contains(&unlisted, &["--artifact-hosts"]);
+    let same = pinnace(&case, &["diff", "app", &artifact_hosts(&case)]).succeeds();
     assert_contains(&same, &["no object changes"]);
 
     let labels = json!({"tier": "new"});
@@ -116,7 +125,7 @@ fn diff_calls_out_each_kind_of_change_and_makes_none() {
     assert!(crds.find("toys.diff.pinnace.dev").is_none());
 
     case.apply(config_map("app", &json!({"message": "drifted"})));
-    let drifted = pinnace(&case, &["diff", "app"]).ends_with(1);
+    let drifted = pinnace(&case, &["diff", "app", &artifact_hosts(&case)]).ends_with(1);
     assert_contains(&drifted, &["-  message: drifted\n+  message: hello\n"]);
     pinnace(&case, &["diff", "absent"]).ends_with(2);
     pinnace(&case, &["diff", "--no-such-flag"]).ends_with(2);
@@ -154,7 +163,7 @@ fn neither_a_diff_nor_a_plan_shows_a_secret() {
     release.failed("AwaitingApproval");
     let stored = case.api(kind::CONFIG_MAP).get("pinnace-plan-app");
     for shown in [
-        pinnace(&case, &["diff", "app"]).ends_with(1),
+        pinnace(&case, &["diff", "app", &artifact_hosts(&case)]).ends_with(1),
         pinnace(&case, &["plan", "app"]).succeeds(),
         stored.0.to_string(),
     ] {

@@ -3,7 +3,7 @@
 //! Tenants may edit a source's status, so outside the trusted namespaces a URL is only believed if
 //! it points at that source's own folder on a server that the administrator runs.
 
-use pinnace_api::source::SourceKind;
+use pinnace_api::source::{ArtifactFolder, SourceKind};
 use url::Url;
 
 use super::Obstacle;
@@ -52,12 +52,8 @@ pub fn check(
                 "'{address}' is not a Service in namespace '{namespace}'; an administrator can add it to artifactHosts"
             )));
         }
-        let folder = format!("/{}/{source}/", kind.name().to_lowercase());
-        if !parsed
-            .path()
-            .strip_prefix(&folder)
-            .is_some_and(stays_inside)
-        {
+        let folder = ArtifactFolder::of(kind, &source.namespace, &source.name);
+        if !folder.holds(parsed.path()) {
             return Err(refusal(format!(
                 "its path is not under '{folder}'; an administrator can add '{}' to trustedNamespaces",
                 source.namespace
@@ -76,14 +72,6 @@ fn is_own_service(options: &Options, host: &str) -> bool {
     };
     let short = format!("{}.svc", options.own_namespace());
     domain == short || domain == format!("{short}.{}", options.cluster_domain.trim_end_matches('.'))
-}
-
-/// Parsing has resolved `..`, but a server may decode an escaped separator and resolve again.
-fn stays_inside(rest: &str) -> bool {
-    let rest = rest.to_ascii_lowercase();
-    !["%2f", "%5c", "%25", ";"]
-        .iter()
-        .any(|escape| rest.contains(escape))
 }
 
 /// Flux's variables for running a controller outside its cluster.
