@@ -63,7 +63,7 @@ fn progress_and_timeouts_name_the_object() {
         "{waiting:?}"
     );
     release.patch(json!({"timeout": "1s"}));
-    let failed = release.failed("UpgradeFailed");
+    let failed = release.failed_with("InstallFailed", "timeout waiting");
     assert_contains(failed.message(), &["Gate", "app", "generation"]);
 }
 

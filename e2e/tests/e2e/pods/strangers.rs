@@ -1,6 +1,6 @@
 //! Only runners with a certificate from the manager's CA get work.
 
-use pinnace_e2e::{Case, Tool, kind};
+use pinnace_e2e::{Case, Tool, eventually, kind};
 use serde_json::json;
 
 use crate::fixtures::{assert_contains, installed};
@@ -30,7 +30,12 @@ fn a_client_without_our_certificate_gets_no_job() {
     };
 
     // Without a certificate the service does not exist: gRPC's "unimplemented".
-    assert_contains(&attach(&[]).unwrap(), &["grpc-status: 12"]);
+    // The answer may overtake the upload, which curl can report as a failure.
+    let answer = eventually("an answer", || {
+        let (Ok(output) | Err(output)) = attach(&[]);
+        output.contains("grpc-status").then_some(output)
+    });
+    assert_contains(&answer, &["grpc-status: 12"]);
 
     let request = "req -config /dev/null -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
         -subj /CN=runner -addext extendedKeyUsage=clientAuth";
