@@ -40,6 +40,8 @@ fn pinnace_is_installed_checked_repaired_and_drained() {
     log.succeeds();
     assert_eq!(log.stdout().matches("rendering probe").count(), 1);
     assert!(!log.stdout().contains("Succeeded"), "the last job's log");
+    let mut following = pinnace(&case, &["logs", "app", "-f"]);
+    following.says("rendering probe");
     let mut uninstall = pinnace(&case, &["uninstall"]);
     uninstall.says("running jobs");
     let manager = ["logs", "deployment/pinnace"];
@@ -49,6 +51,9 @@ fn pinnace_is_installed_checked_repaired_and_drained() {
     late.wait("a finalizer", |it| !it["metadata"]["finalizers"].is_null());
     case.open_gate("app", 1);
     uninstall.succeeds();
+    let followed = following.succeeds();
+    assert_eq!(followed.matches("rendering probe").count(), 1, "{followed}");
+    assert_contains(&followed, &["UpgradeSucceeded"]);
 
     release.ready_at(2);
     assert_eq!(late.history(), "");

@@ -148,6 +148,21 @@ fn patched_replicas(case: &Case, patch: &str) -> Vec<i64> {
 }
 
 #[test]
+fn a_missing_image_stops_a_takeover_before_the_switch() {
+    let case = case("no-image");
+    stand_in(&case, "helm-controller", &[]);
+    let runner = format!("--set=image.digests.runner=sha256:{}", "0".repeat(64));
+    for (flag, cause) in [
+        ("--tag=absent", "cannot start"),
+        (&runner, "no runner can start"),
+    ] {
+        let said = pinnace(&case, &["takeover", "--set=image.pullPolicy=Never", flag]).fails();
+        assert_contains(&said, &["nothing was switched", cause]);
+        assert_eq!(deployments(&case), "helm-controller=1");
+    }
+}
+
+#[test]
 fn a_failed_second_proof_restores_helm_controller() {
     let case = case("second-proof");
     let mut takeover = takeover_halfway(&case);
