@@ -16,12 +16,7 @@ use pinnace_api::runner_class::Placement;
 use pinnace_proto::{Grant, Place, RunnerIdentity};
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    Authority, LeaseError, Shared, StartCause,
-    pool::Tenant,
-    roster::{Anchor, Class},
-    sweep,
-};
+use crate::{Authority, LeaseError, Shared, StartCause, pool::Tenant, roster::Class, sweep};
 
 pub(crate) use health::{Health, PodView};
 pub(crate) use pod::{AUDIENCE, selector};
@@ -131,10 +126,7 @@ pub(crate) async fn supervise(shared: Arc<Shared>, runner: Supervision) {
         }
     }
     if let Grant::Issued { namespace, .. } = &runner.identity.grant {
-        let key = (namespace.clone(), name.clone());
-        if sweep::delete::<Secret>(&shared, &key).await {
-            shared.roster().missing_for(Anchor::Secret, key);
-        }
+        sweep::delete_secret(&shared, (namespace.clone(), name.clone())).await;
     }
     shared.roster().supervision_ended();
 }

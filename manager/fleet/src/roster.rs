@@ -86,6 +86,8 @@ pub(crate) struct Roster {
     /// Numbers tickets and sessions.
     counter: u64,
     pods: pods::Pods,
+    /// For the sweep to try again.
+    pub undeleted_secrets: Vec<Key>,
     /// Bounded by the classes' caps.
     supervisions: mpsc::UnboundedSender<Supervision>,
     /// Runners whose supervisor has not finished, those off the roster included.
@@ -112,6 +114,7 @@ impl Roster {
             waiting: HashMap::new(),
             counter: 0,
             pods: pods::Pods::default(),
+            undeleted_secrets: Vec::new(),
             supervisions,
             supervised: 0,
             draining: false,

@@ -41,12 +41,13 @@ pub(crate) async fn run(shared: Arc<Shared>) {
                 Err(error) => tracing::warn!(%error, "cannot list runners' Secrets"),
             }
         }
+        secrets.append(&mut shared.roster().undeleted_secrets);
         for secret in std::mem::take(&mut secrets) {
             let is_wanted = shared.roster().may_have(&secret.1);
-            if is_wanted || !delete::<Secret>(&shared, &secret).await {
+            if is_wanted {
                 secrets.push(secret);
             } else {
-                shared.roster().missing_for(Anchor::Secret, secret);
+                delete_secret(&shared, secret).await;
             }
         }
         tokio::time::sleep(POD_PERIOD).await;
@@ -69,8 +70,25 @@ pub(crate) fn key(object: &impl ResourceExt) -> Key {
     (object.namespace().unwrap_or_default(), object.name_any())
 }
 
-/// Returns whether the object is gone. A pod may still be stopping.
-pub(crate) async fn delete<K>(shared: &Shared, (namespace, name): &Key) -> bool
+/// Revokes the tokens that are bound to the Secret, or leaves that to the next sweep.
+pub(crate) async fn delete_secret(shared: &Shared, secret: Key) {
+    match delete::<Secret>(shared, &secret).await {
+        Deletion::Done => {
+            shared.roster().missing_for(Anchor::Secret, secret);
+        }
+        Deletion::Begun => {}
+        Deletion::Failed => shared.roster().undeleted_secrets.push(secret),
+    }
+}
+
+pub(crate) enum Deletion {
+    Done,
+    /// A finalizer or a grace period keeps the object.
+    Begun,
+    Failed,
+}
+
+pub(crate) async fn delete<K>(shared: &Shared, (namespace, name): &Key) -> Deletion
 where
     K: Resource<Scope = NamespaceResourceScope, DynamicType = ()>
         + Clone
@@ -79,12 +97,12 @@ where
 {
     let objects = Api::<K>::namespaced(shared.client.clone(), namespace);
     match objects.delete(name, &DeleteParams::default()).await {
-        // The server answers with the object if a finalizer or a grace period keeps it.
-        Ok(answer) => answer.is_right(),
-        Err(kube::Error::Api(status)) if status.is_not_found() => true,
+        Ok(answer) if answer.is_left() => Deletion::Begun,
+        Ok(_) => Deletion::Done,
+        Err(kube::Error::Api(status)) if status.is_not_found() => Deletion::Done,
         Err(error) => {
             tracing::warn!(%error, kind = &*K::kind(&()), namespace, name, "cannot delete");
-            false
+            Deletion::Failed
         }
     }
 }
