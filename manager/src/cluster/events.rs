@@ -183,10 +183,12 @@ impl Events {
         };
         let (shared, sent) = (Arc::clone(&self.shared), self.shared.tally(&event, now));
         let log = notice.log.clone();
+        let notifier = shared.notifier.as_ref().filter(|_| post);
+        let place = notifier.map(Notifier::queue);
         self.tasks.spawn(async move {
             let posting = async {
-                if let Some(notifier) = shared.notifier.as_ref().filter(|_| post) {
-                    notifier.post(&event).await;
+                if let Some((notifier, place)) = shared.notifier.as_ref().zip(place) {
+                    notifier.post(&event, place).await;
                 }
             };
             let (stored, ()) = tokio::join!(shared.store(&event, sent, log), posting);

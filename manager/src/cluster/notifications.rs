@@ -1,15 +1,18 @@
 //! Posts events to Flux's notification-controller.
 
-use std::time::Duration;
+use std::{sync::Mutex, time::Duration};
 
 use anyhow::Context;
 use k8s_openapi::api::core::v1::Event;
 use reqwest::{StatusCode, Url};
 use serde_json::json;
-use tokio::{sync::Semaphore, time::sleep};
+use tokio::{
+    sync::{Semaphore, oneshot},
+    time::sleep,
+};
 
 use super::causes;
-use crate::process::HOSTNAME;
+use crate::{process::HOSTNAME, workers::lock};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// The wait before each try, in seconds.
@@ -20,6 +23,14 @@ pub struct Notifier {
     url: Url,
     /// One post at a time, so that an outcome does not overtake the one before it.
     turn: Semaphore,
+    /// Closes once the newest place in the queue has been reached.
+    last: Mutex<Option<oneshot::Receiver<()>>>,
+}
+
+/// A place in the queue of posts. It is taken before a task is spawned, since tasks start in any order.
+pub struct Place {
+    ahead: Option<oneshot::Receiver<()>>,
+    own: Option<oneshot::Sender<()>>,
 }
 
 impl Notifier {
@@ -29,10 +40,22 @@ impl Notifier {
             http: reqwest::Client::builder().timeout(TIMEOUT).build()?,
             url,
             turn: Semaphore::new(1),
+            last: Mutex::new(None),
         })
     }
 
-    pub async fn post(&self, event: &Event) {
+    pub fn queue(&self) -> Place {
+        let (own, reached) = oneshot::channel();
+        Place {
+            ahead: lock(&self.last).replace(reached),
+            own: Some(own),
+        }
+    }
+
+    pub async fn post(&self, event: &Event, mut place: Place) {
+        if let Some(ahead) = place.ahead.take() {
+            let _ = ahead.await;
+        }
         let mut body = json!({
             "involvedObject": event.involved_object,
             "severity": if event.type_.as_deref() == Some("Warning") { "error" } else { "info" },
@@ -51,6 +74,7 @@ impl Notifier {
                 sleep(Duration::from_secs(wait)).await;
             }
             let _turn = self.turn.acquire().await;
+            drop(place.own.take());
             match self
                 .http
                 .post(self.url.clone())
