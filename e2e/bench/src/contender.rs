@@ -58,7 +58,7 @@ impl Contender {
                     .with_file_name("");
                 let install =
                     Tool::new(repository("e2e/install")).env("PINNACE_BINARIES", programs);
-                install.run(&[&stage.dir.to_string_lossy(), "--all-flux-crds"]);
+                install.run(&[&stage.dir.to_string_lossy()]);
             }
             Self::Peer(at_once) => running.peer = Some(start_peer(stage, at_once)),
             Self::Helm(_) | Self::Floor(_) => {}
