@@ -7,9 +7,7 @@ use serde_json::json;
 use crate::rig::{Rig, deployment, fails};
 
 fn rig() -> Rig {
-    Rig::on(Cluster::connect(
-        &required_path("PINNACE_CLUSTER").join("kubeconfig"),
-    ))
+    Rig::on(Cluster::connect(&required_path("PINNACE_E2E_KUBECONFIG")))
 }
 
 fn job_hook(script: &str) -> String {
