@@ -14,13 +14,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(name = "pinnace", version)]
 enum Command {
-    /// Render a chart and print its manifests, like `helm template`.
-    #[command(
-        args_override_self = true,
-        mut_args = allow_explicit_switch,
-        override_usage = "pinnace template [NAME] CHART [OPTIONS]"
-    )]
-    Template(template::Arguments),
+    #[command(flatten)]
+    Render(Render),
     #[command(flatten)]
     Preview(pinnace_preview::Command),
     #[command(flatten)]
@@ -29,15 +24,32 @@ enum Command {
     Completion { shell: clap_complete::Shell },
 }
 
+/// Parsed on its own, so that a render does not pay for setting up the other verbs' flags.
+#[derive(Parser)]
+#[command(name = "pinnace")]
+enum Render {
+    /// Render a chart and print its manifests, like `helm template`.
+    #[command(
+        args_override_self = true,
+        mut_args = allow_explicit_switch,
+        override_usage = "pinnace template [NAME] CHART [OPTIONS]"
+    )]
+    Template(template::Arguments),
+}
+
 fn main() -> ExitCode {
+    let verb = std::env::args_os().nth(1).unwrap_or_default();
     // As with `kubectl diff`, 1 means that there are differences.
-    let is_diff = std::env::args_os()
-        .nth(1)
-        .is_some_and(|verb| verb == "diff");
+    let is_diff = verb == "diff";
     let (mut success, failure) = (ExitCode::SUCCESS, ExitCode::from(1 + u8::from(is_diff)));
-    let outcome = match Command::try_parse() {
+    let command = if verb == "template" {
+        Render::try_parse().map(Command::Render)
+    } else {
+        Command::try_parse()
+    };
+    let outcome = match command {
         Ok(Command::Preview(verb)) => verb.run().map(|status| success = status),
-        Ok(Command::Template(arguments)) => template::run(&arguments),
+        Ok(Command::Render(Render::Template(arguments))) => template::run(&arguments),
         Ok(Command::Operate(verb)) => verb.run(),
         Ok(Command::Completion { shell }) => complete(shell),
         // Like Helm, and unlike clap, a usage error exits with 1.

@@ -9,6 +9,7 @@ use pinnace_record::{Bulk, ChartFiles, Lock, Metadata, Time};
 use pinnace_template::Template;
 
 use crate::entry::{Entry, ReadFailure};
+use crate::head_start::HeadStart;
 use crate::schema::Schema;
 use crate::{LoadError, NotInstallable, Values, load};
 
@@ -18,6 +19,7 @@ pub struct Chart {
     /// The root chart comes first.
     pub(crate) units: Arc<[Unit]>,
     pub(crate) texts: Arc<ParsedTexts>,
+    pub(crate) head_start: HeadStart,
     pub(crate) failure: ReadFailure,
     pub(crate) size: u64,
 }
@@ -38,7 +40,7 @@ pub(crate) struct Unit {
     /// True for `dependencies: []` too, which makes Helm process those of the subcharts.
     pub declares_dependencies: bool,
     pub values: Bulk<Values>,
-    pub templates: Vec<Source>,
+    pub templates: Arc<Vec<Source>>,
     pub schema: Option<Schema>,
     /// The files that have no other role, in the order in which they came.
     pub files: Vec<Arc<Entry>>,

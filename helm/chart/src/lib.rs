@@ -11,6 +11,7 @@ mod dependencies;
 mod entry;
 mod error;
 mod glob;
+mod head_start;
 mod limits;
 mod load;
 mod manifest;

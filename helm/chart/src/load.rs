@@ -14,6 +14,7 @@ use pinnace_format::{values, yaml};
 
 use crate::chart::{ParsedTexts, Source, Unit};
 use crate::entry::{Entry, ReadFailure};
+use crate::head_start::HeadStart;
 use crate::schema::Schema;
 use crate::{Chart, Links, LoadError, limits, parallel};
 
@@ -72,6 +73,8 @@ struct Loader {
 impl Loader {
     fn finish(mut self, files: Vec<Entry>, failure: ReadFailure) -> Result<Chart, LoadError> {
         self.add_chart(files, "", 0)?;
+        let texts = Arc::new(ParsedTexts::default());
+        let head_start = HeadStart::begin(&self.units, &texts);
         // Values files are mostly comments, which cost little.
         let work = self.values.iter().map(|(_, _, file)| file.size / 2).sum();
         let parsed = parallel::map(&self.values, work, |(_, _, file)| {
@@ -84,7 +87,8 @@ impl Loader {
         }
         Ok(Chart {
             units: self.units.into(),
-            texts: Arc::new(ParsedTexts::default()),
+            texts,
+            head_start,
             failure,
             size: self.budget.0,
         })
@@ -111,6 +115,7 @@ impl Loader {
             declares_dependencies,
             ..Unit::default()
         };
+        let mut templates = Vec::new();
         let mut subcharts = BTreeMap::<String, Vec<Entry>>::new();
         for mut file in files {
             match file.name.as_str() {
@@ -127,7 +132,7 @@ impl Loader {
                     unit.files.extend(is_v1.then(|| Arc::new(file)));
                 }
                 name if name.starts_with("templates/") => {
-                    unit.templates.push(Source {
+                    templates.push(Source {
                         file,
                         parsed: OnceLock::new(),
                     });
@@ -146,6 +151,7 @@ impl Loader {
                 },
             }
         }
+        unit.templates = Arc::new(templates);
         unit.file_index = Arc::new(
             unit.files
                 .iter()

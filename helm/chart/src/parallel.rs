@@ -28,12 +28,7 @@ pub(crate) fn map<'a, T: Sync, R: Send>(
     };
     let mut results = thread::scope(|scope| {
         // A helper that cannot be started leaves its share to the others.
-        let start = |_| {
-            thread::Builder::new()
-                .stack_size(STACK_BYTES)
-                .spawn_scoped(scope, share)
-                .ok()
-        };
+        let start = |_| helper().spawn_scoped(scope, share).ok();
         let helpers: Vec<_> = (1..wanted.min(cores())).filter_map(start).collect();
         let mut results = share();
         results.extend(helpers.into_iter().flat_map(join));
@@ -41,6 +36,17 @@ pub(crate) fn map<'a, T: Sync, R: Send>(
     });
     results.sort_unstable_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Starts work that nothing waits for, if it is worth a thread and one can be had.
+pub(crate) fn speculate(bytes: usize, work: impl FnOnce() + Send + 'static) {
+    if bytes >= BYTES_PER_THREAD / 2 && cores() > 1 {
+        drop(helper().spawn(work));
+    }
+}
+
+fn helper() -> thread::Builder {
+    thread::Builder::new().stack_size(STACK_BYTES)
 }
 
 pub(crate) fn join<R>(helper: thread::ScopedJoinHandle<'_, R>) -> R {

@@ -84,6 +84,7 @@ impl Resolved {
         options: &RenderOptions<'_>,
     ) -> Result<(Outputs, String), RenderError> {
         let jobs = scope::jobs(self, values, options.release, options.capabilities);
+        self.chart.head_start.end();
         let set = parse(&jobs, &self.chart.texts)?;
         let mut renderer = Renderer::new(&set, options.host, Limits::default());
         let root_notes = format!("{}/templates/{NOTES}", self.metadata.name);

@@ -110,7 +110,7 @@ impl Walk<'_> {
             ("Values", values.with_kind(MapKind::Values).into()),
         ]);
         let base_path = Str::from(format!("{folder}/templates"));
-        for source @ Source { file, .. } in &unit.templates {
+        for source @ Source { file, .. } in unit.templates.iter() {
             if !unit.is_library() || is_partial(&file.name) {
                 let path = format!("{folder}/{}", file.name);
                 let place = Reverse((path.bytes().filter(|&byte| byte == b'/').count(), path));
