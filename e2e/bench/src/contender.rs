@@ -108,7 +108,8 @@ impl Running<'_> {
                 let archive = writes.archive.to_string_lossy();
                 self.helm(releases, at_once, |release| {
                     let values = format!("--set-json={}", release.values);
-                    [verb, &release.name, &archive, &values]
+                    // As controllers do by default: the model leaves behind what its chart marks to keep.
+                    [verb, &release.name, &archive, &values, "--take-ownership"]
                         .map(str::to_owned)
                         .into()
                 })
