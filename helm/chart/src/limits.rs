@@ -23,6 +23,10 @@ pub(crate) const VALUES_COUNT: usize = 10_000_000;
 
 /// The `$ref`s in one schema with its remote parts.
 pub(crate) const SCHEMA_REFERENCES: usize = 20_000;
+/// Checking values against one schema.
+pub(crate) const SCHEMA_STEPS: usize = 20_000_000;
+/// Finding what is wrong with them. Each step may keep an error in memory.
+pub(crate) const SCHEMA_EXPLANATION_STEPS: usize = 200_000;
 /// The documents that one schema may pull in.
 pub(crate) const REMOTE_SCHEMAS: usize = 256;
 pub(crate) const REMOTE_SCHEMA_BYTES: u64 = 64 * MIB;

@@ -3,6 +3,7 @@
 mod compile;
 mod dialect;
 mod message;
+mod meter;
 
 use std::sync::OnceLock;
 use std::thread::{self, Scope, ScopedJoinHandle};
@@ -13,7 +14,7 @@ use serde_json::Value;
 use crate::dependencies::{Catalog, Instance};
 use crate::entry::Entry;
 use crate::values::{Exporter, Item, Table, Tables};
-use crate::{BoxError, RenderError};
+use crate::{BoxError, RenderError, limits};
 
 /// The validator recurses once for each `$ref` in a chain. Pages that it does not reach are free.
 const STACK_BYTES: usize = 256 << 20;
@@ -101,22 +102,34 @@ impl Schema {
 
     /// A line for each thing that is wrong with `values`, or else what is wrong with the schema.
     fn faults(&self, values: &Value, resolver: &dyn SchemaResolver) -> Result<Vec<String>, String> {
-        let describe = |validator: &Validator| {
-            if validator.is_valid(values) {
-                return Vec::new();
-            }
-            let errors = validator.iter_errors(values).take(MAX_LINES_PER_CHART);
-            errors.map(|error| message::describe(&error, 0)).collect()
-        };
         if let Some(validator) = self.validator.get() {
-            return Ok(describe(validator));
+            return judge(validator, values);
         }
         let compiled = compile::compile(&self.file.read(), resolver)?;
         if compiled.has_remote_parts {
-            return Ok(describe(&compiled.validator));
+            return judge(&compiled.validator, values);
         }
-        Ok(describe(self.validator.get_or_init(|| compiled.validator)))
+        judge(self.validator.get_or_init(|| compiled.validator), values)
     }
+}
+
+fn judge(validator: &Validator, values: &Value) -> Result<Vec<String>, String> {
+    let (to_check, to_explain) = (limits::SCHEMA_STEPS, limits::SCHEMA_EXPLANATION_STEPS);
+    let is_valid = meter::within(to_check, || validator.is_valid(values)).ok_or_else(|| {
+        format!(
+            "checking the values against values.schema.json exceeds the limit of {to_check} steps"
+        )
+    })?;
+    if is_valid {
+        return Ok(Vec::new());
+    }
+    let explain = || {
+        let errors = validator.iter_errors(values).take(MAX_LINES_PER_CHART);
+        errors.map(|error| message::describe(&error, 0)).collect()
+    };
+    meter::within(to_explain, explain).ok_or_else(|| {
+        format!("the values do not match values.schema.json, and saying how exceeds the limit of {to_explain} steps")
+    })
 }
 
 /// Helm's values hold 3 as a float, and its validator calls that an integer under every draft.

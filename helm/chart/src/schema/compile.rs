@@ -4,14 +4,15 @@
 //! only notes what is missing; that is fetched, and the schema is compiled again.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use jsonschema::{PatternOptions, Retrieve, Uri, Validator};
+use parking_lot::{Mutex, MutexGuard};
 use pinnace_format::semver::Version;
 use serde_json::{Value, json};
 
-use super::{SchemaResolver, dialect};
+use super::{SchemaResolver, dialect, meter};
 use crate::{BoxError, limits};
 
 pub(super) struct Compiled {
@@ -71,6 +72,9 @@ fn build(schema: &Value, library: Library) -> Result<Validator, String> {
     jsonschema::options()
         .with_base_uri("file:///values.schema.json")
         .with_retriever(library)
+        .with_keyword(meter::KEYWORD, |_, count, _| {
+            Ok(Box::new(meter::Steps::new(count)))
+        })
         .with_pattern_options(PatternOptions::regex())
         // Helm knows three more formats under the older drafts, lacks two, and never decodes content.
         .with_format("semver", |text| Version::parse_strict(text).is_ok())
@@ -83,8 +87,9 @@ fn build(schema: &Value, library: Library) -> Result<Validator, String> {
         .build(schema)
         .map_err(|error| {
             format!(
-                "values.schema.json is not a valid schema: at '{}': {error}",
-                error.instance_path()
+                "values.schema.json is not a valid schema: at '{}': {}",
+                error.instance_path(),
+                error.masked()
             )
         })
 }
@@ -100,7 +105,7 @@ struct Shelves {
 
 impl Library {
     fn shelves(&self) -> MutexGuard<'_, Shelves> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

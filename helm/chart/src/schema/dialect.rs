@@ -1,7 +1,9 @@
 //! Rewrites what Helm's validator reads differently from ours: patterns, which are in Go's dialect,
-//! and the addresses of metaschemas.
+//! and the addresses of metaschemas. On the way, each subschema gets its meter.
 
 use serde_json::Value;
+
+use super::meter;
 
 /// A pattern that no dialect accepts. It stands for what must fail if the schema reaches it.
 pub(super) const MALFORMED: &str = "(";
@@ -37,10 +39,12 @@ pub(super) fn adapt(schema: &mut Value, depth: usize) -> usize {
             "properties" | "$defs" | "definitions" | "dependencies" | "dependentSchemas",
             Value::Object(schemas),
         ) => schemas.values_mut().map(adapt).sum(),
-        ("const" | "enum", _) => 0,
+        ("const" | "enum" | "dependentRequired", _) => 0,
         (_, other) => adapt(other),
     };
-    keywords.iter_mut().map(adapt_keyword).sum()
+    let references = keywords.iter_mut().map(adapt_keyword).sum();
+    meter::attach(keywords);
+    references
 }
 
 /// The validator takes only ECMAScript's dialect, which most patterns are in as well.

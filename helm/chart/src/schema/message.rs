@@ -60,6 +60,7 @@ fn problem(error: &ValidationError<'_>) -> String {
             format!("value must be one of {}", options.join(", "))
         }
         Kind::Pattern { pattern } => format!("value does not match pattern '{pattern}'"),
+        Kind::Not { .. } => "'not' failed".to_owned(),
         Kind::AnyOf { .. } => "'anyOf' failed".to_owned(),
         Kind::OneOfNotValid { .. } => "'oneOf' failed, none matched".to_owned(),
         kind => format!("{}: {}", kind.keyword(), error.masked()),

@@ -131,6 +131,34 @@ fn a_long_chain_of_references_does_not_overflow_the_stack() {
 }
 
 #[test]
+fn a_schema_that_doubles_its_work_at_each_level_is_limited() {
+    let doubling = |levels: usize, values: &str| {
+        let links = numbered(levels, |n| {
+            let next = format!(r##"{{"$ref":"#/$defs/{}"}}"##, n + 1);
+            format!(r#""{n}":{{"anyOf":[{next},{next}]}}"#)
+        });
+        let defs = format!(r#"{links}"{levels}":{{"type":"string"}}"#);
+        let schema =
+            format!(r##"{{"properties":{{"a":{{"$ref":"#/$defs/0"}}}},"$defs":{{{defs}}}}}"##);
+        render(&with_schema(&schema), values)
+    };
+    assert!(doubling(60, "a: text").is_ok());
+    assert_refused(doubling(2, "a: {}"), "got object, want string");
+    assert_refused(doubling(60, "a: {}"), "limit of 200000 steps");
+}
+
+#[test]
+fn a_large_schema_over_large_values_is_limited() {
+    let choices = numbered(5000, |n| n.to_string());
+    let chart = with_schema(&format!(
+        r#"{{"properties":{{"a":{{"items":{{"enum":[{choices}-1]}}}}}}}}"#
+    ));
+    let list = |length| format!("a: [{}]", "1,".repeat(length));
+    assert!(render(&chart, &list(1000)).is_ok());
+    assert_refused(render(&chart, &list(5000)), "limit of 20000000 steps");
+}
+
+#[test]
 fn remote_references_that_never_end_are_limited() {
     let resolved = with_schema(r#"{"$ref": "http://schemas.invalid/a"}"#)
         .resolve(Values::new(), None)
