@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
-use kube::{Client, client::ClientBuilder};
+use kube::Client;
 use pinnace_fleet::{Fleet, FleetMetrics};
 use prometheus_client::registry::Registry;
 use tokio::{
@@ -69,7 +69,7 @@ pub async fn run(mut options: Options) -> anyhow::Result<()> {
         .map(ToString::to_string)
         .unwrap_or_default();
     let counting = tower::layer::layer_fn(|service| metrics.count(service, &host));
-    let client = ClientBuilder::try_from(config.clone())?
+    let client = pinnace_client::builder(config.clone())?
         .with_layer(&counting)
         .build();
     let stopping = on_termination()?;

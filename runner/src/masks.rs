@@ -2,9 +2,10 @@
 
 use std::{
     io::{self, Write},
-    sync::{Arc, PoisonError, RwLock},
+    sync::Arc,
 };
 
+use parking_lot::RwLock;
 use pinnace_proto::{Redactor, bound_text};
 
 #[derive(Clone, Default)]
@@ -21,16 +22,16 @@ impl Masks {
 
     /// Forgets the secrets of the job before.
     pub fn reset(&self, secrets: &[String]) {
-        *self.0.write().unwrap_or_else(PoisonError::into_inner) = Redactor::new(secrets);
+        *self.0.write() = Redactor::new(secrets);
     }
 
     pub fn add(&self, secrets: Vec<String>) {
-        (self.0.write().unwrap_or_else(PoisonError::into_inner)).add(secrets);
+        self.0.write().add(secrets);
     }
 
     /// Makes `text` fit to report.
     pub fn clean(&self, text: &mut String) {
-        let redactor = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let redactor = self.0.read();
         *text = redactor.redact(text).into_owned();
         bound_text(text);
     }

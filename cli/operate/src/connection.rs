@@ -45,7 +45,7 @@ impl ClusterFlags {
         };
         let namespace = self.namespace.as_ref().filter(|name| !name.is_empty());
         Ok(Connection {
-            client: config.clone().try_into()?,
+            client: pinnace_client::connect(config.clone())?,
             namespace: namespace.unwrap_or(&config.default_namespace).clone(),
             config,
         })

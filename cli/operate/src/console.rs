@@ -1,8 +1,9 @@
 //! Progress, on standard error: one line that is rewritten on a terminal, plain lines elsewhere.
 
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pinnace_release::{Observer, Progress};
 
 use crate::{Palette, Tone, printable};
@@ -37,7 +38,7 @@ impl Console {
     /// Says what is under way. A repeat prints nothing.
     pub fn doing(&self, text: &str) {
         let line = printable(text.lines().next().unwrap_or_default());
-        let mut doing = self.doing.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut doing = self.doing.lock();
         if *doing == line {
             return;
         }
@@ -62,7 +63,7 @@ impl Console {
 
     /// Takes the line of progress off a terminal, before a result is printed.
     pub fn clear(&self) {
-        let mut doing = self.doing.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut doing = self.doing.lock();
         if !std::mem::take(&mut *doing).is_empty() && self.palette.terminal {
             write(ERASE_LINE);
         }

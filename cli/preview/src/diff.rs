@@ -3,11 +3,12 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::Api;
+use parking_lot::{Mutex, MutexGuard};
 use pinnace_api::helm_release::{ConfigKind, HelmRelease};
 use pinnace_chart::Chart;
 use pinnace_decision::approval::Change;
@@ -51,7 +52,7 @@ struct Masks(Mutex<Redactor>);
 
 impl Masks {
     fn redactor(&self) -> MutexGuard<'_, Redactor> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

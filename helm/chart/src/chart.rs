@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use pinnace_record::{Bulk, ChartFiles, Lock, Metadata, Time};
 use pinnace_template::Template;
 
@@ -170,7 +171,7 @@ impl Source {
         if let Some(template) = self.parsed.get() {
             return Ok(template);
         }
-        let texts = || texts.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let texts = || texts.0.lock();
         let text = self.file.read();
         let known = texts().get(&text).cloned();
         let template = known.map_or_else(|| Template::parse(path, text.clone()), Ok)?;

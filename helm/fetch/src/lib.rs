@@ -1,9 +1,11 @@
-//! Downloads small documents over HTTP(S), within a time, a size and perhaps a list of hosts.
+//! A chart's reach into the network: host names, and small documents over HTTP(S), within a time, a
+//! size and perhaps a list of hosts.
 
 #[cfg(test)]
 mod tests;
 
 use std::io::Read;
+use std::net::ToSocketAddrs;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -138,6 +140,17 @@ impl Hosts {
             Err(Error::HostNotAllowed(with_port))
         }
     }
+}
+
+/// The first address of `host`, for `getHostByName`.
+pub fn resolve_host(host: &str) -> Result<String, String> {
+    let mut found = (host, 0)
+        .to_socket_addrs()
+        .map_err(|error| format!("lookup {host}: {error}"))?;
+    found
+        .next()
+        .map(|socket| socket.ip().to_string())
+        .ok_or_else(|| format!("lookup {host}: no such host"))
 }
 
 /// The cause, such as a refused connection, is at the end of a chain of sources.

@@ -7,13 +7,13 @@ pub(crate) mod remove;
 pub(crate) mod unchanged;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Mutex;
 
 use futures::future::join_all;
 use http::StatusCode;
+use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::cluster::{ApiError, Call, PatchType, Reply, lock};
+use crate::cluster::{ApiError, Call, PatchType, Reply};
 use crate::error::{During, Error, Result};
 use crate::fields::text;
 use crate::object::{Address, Identity, Object};
@@ -76,7 +76,7 @@ impl<'a> Applier<'a> {
 
     /// The objects that did not exist before this applier wrote them.
     pub fn created(&self) -> Vec<Address> {
-        lock(&self.created).clone()
+        self.created.lock().clone()
     }
 
     /// Writes the objects. After a failure, later kinds are written only with `keep_going`.
@@ -334,7 +334,9 @@ impl<'a> Applier<'a> {
         }
         let live: Value = reply.json()?;
         if reply.status == StatusCode::CREATED {
-            lock(&self.created).push(address.sibling(text(&live["metadata"]["name"])));
+            self.created
+                .lock()
+                .push(address.sibling(text(&live["metadata"]["name"])));
         }
         Ok(live)
     }

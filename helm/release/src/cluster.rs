@@ -3,9 +3,10 @@
 mod api;
 mod discovery;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use pinnace_chart::KubeVersion;
 
 use serde_json::Value;
@@ -59,7 +60,7 @@ impl Cluster {
 
     /// The decoded records of the release last worked on.
     pub(crate) fn recent_records(&self) -> MutexGuard<'_, Vec<Arc<Stored>>> {
-        lock(&self.0.recent_records)
+        self.0.recent_records.lock()
     }
 
     /// What the cluster serves now. Costs one empty answer while nothing changes.
@@ -114,9 +115,4 @@ impl Catalogue {
         }
         Ok(())
     }
-}
-
-/// No lock of this crate guards a state that a panic could leave half made.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,14 +1,14 @@
 //! What templates may ask of the world: `lookup`, with the release's own rights, and DNS.
 
 use std::collections::HashMap;
-use std::net::ToSocketAddrs;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::runtime::Handle;
 
-use crate::cluster::{Call, Cluster, Discovery, lock};
+use crate::cluster::{Call, Cluster, Discovery};
 use crate::fields::items;
 use crate::manifest::secret_values;
 use crate::object::Address;
@@ -103,11 +103,11 @@ impl pinnace_chart::Host for Lookup {
             ));
         };
         let address = Address::new(resource, namespace, name);
-        if let Some(answer) = lock(&self.answers).get(&address) {
+        if let Some(answer) = self.answers.lock().get(&address) {
             return Ok(answer.clone());
         }
         let answer = self.fetch(&address)?;
-        lock(&self.answers).insert(address, answer.clone());
+        self.answers.lock().insert(address, answer.clone());
         Ok(answer)
     }
 
@@ -115,12 +115,6 @@ impl pinnace_chart::Host for Lookup {
         if !self.allow_dns {
             return Ok(String::new());
         }
-        let mut found = (host, 0)
-            .to_socket_addrs()
-            .map_err(|error| format!("lookup {host}: {error}"))?;
-        found
-            .next()
-            .map(|socket| socket.ip().to_string())
-            .ok_or_else(|| format!("lookup {host}: no such host"))
+        pinnace_fetch::resolve_host(host)
     }
 }

@@ -1,11 +1,12 @@
 //! One action on one release.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pinnace_record::Status;
 use tokio::sync::watch;
 
-use crate::cluster::{Api, Cluster, Discovery, lock};
+use crate::cluster::{Api, Cluster, Discovery};
 use crate::error::{Error, Result};
 use crate::object::ObjectId;
 use crate::observer::{Observer, Phase, Progress, Stop};
@@ -71,11 +72,11 @@ impl Session {
 
     /// The manifest's objects and the chart's CRDs, once this session has created a revision.
     pub fn inventory(&self) -> Option<Vec<ObjectId>> {
-        lock(&self.inventory).clone()
+        self.inventory.lock().clone()
     }
 
     pub(crate) fn set_inventory(&self, objects: Vec<ObjectId>) {
-        *lock(&self.inventory) = Some(objects);
+        *self.inventory.lock() = Some(objects);
     }
 
     pub(crate) fn api(&self) -> &Api {
@@ -84,7 +85,7 @@ impl Session {
 
     /// What the cluster serves, revalidated once in this session.
     pub(crate) async fn discovery(&self) -> Result<Arc<Discovery>> {
-        let known = lock(&self.discovery).clone();
+        let known = self.discovery.lock().clone();
         match known {
             Some(discovery) => Ok(discovery),
             None => self.rediscover().await,
@@ -93,7 +94,7 @@ impl Session {
 
     pub(crate) async fn rediscover(&self) -> Result<Arc<Discovery>> {
         let discovery = self.cluster.discover().await?;
-        *lock(&self.discovery) = Some(discovery.clone());
+        *self.discovery.lock() = Some(discovery.clone());
         Ok(discovery)
     }
 

@@ -4,11 +4,12 @@
 //! carries the `resourceVersion` last seen, so a writer that has lost its record cannot write.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use futures::future::try_join_all;
+use parking_lot::Mutex;
 use pinnace_record::{
     Labels, Release, SECRET_KEY, SECRET_TYPE, Status, Time, Write, parse_secret_name, secret_name,
     secret_selector,
@@ -16,7 +17,7 @@ use pinnace_record::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::cluster::{Call, Cluster, lock};
+use crate::cluster::{Call, Cluster};
 use crate::error::{During, Error, Result, blocking};
 use crate::object::{Address, Resource};
 
@@ -111,7 +112,7 @@ impl Storage {
     async fn is_newest(&self, listed: Option<(u64, String)>) -> Result<bool> {
         let (version, listed) =
             listed.map_or((0, None), |(version, listed)| (version, Some(listed)));
-        let is_loaded = lock(&self.state).loaded.contains_key(&version);
+        let is_loaded = self.state.lock().loaded.contains_key(&version);
         let current = async {
             if is_loaded {
                 return self.resource_version(version).await;
@@ -151,7 +152,7 @@ impl Storage {
             .during(|| "query: failed to query with labels")
             .map_err(Error::access)?;
         let mut known = std::mem::take(&mut *self.cluster.recent_records());
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         known.extend(std::mem::take(&mut state.loaded).into_values());
         state.statuses.clear();
         let mut newest = None;
@@ -174,11 +175,11 @@ impl Storage {
 
     /// Every revision, oldest first.
     pub fn history(&self) -> Vec<(u64, Status)> {
-        lock(&self.state).statuses.clone().into_iter().collect()
+        self.state.lock().statuses.clone().into_iter().collect()
     }
 
     pub fn written(&self) -> Vec<Arc<Stored>> {
-        lock(&self.state).written.values().rev().cloned().collect()
+        self.state.lock().written.values().rev().cloned().collect()
     }
 
     pub async fn newest(&self) -> Result<Option<Arc<Stored>>> {
@@ -190,7 +191,7 @@ impl Storage {
 
     pub async fn get(&self, version: u64) -> Result<Option<Arc<Stored>>> {
         {
-            let state = lock(&self.state);
+            let state = self.state.lock();
             if state.loaded.contains_key(&version) || !state.statuses.contains_key(&version) {
                 return Ok(state.loaded.get(&version).cloned());
             }
@@ -285,7 +286,7 @@ impl Storage {
     async fn delete_one(&self, version: u64) -> Result<()> {
         let call = Call::delete(&self.address(version), &json!({}));
         self.cluster.api().find::<Value>(call).await?;
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.statuses.remove(&version);
         state.loaded.remove(&version);
         Ok(())
@@ -293,14 +294,15 @@ impl Storage {
 
     /// Counts a record as written although it is only about to be deleted.
     pub fn note_written(&self, stored: Arc<Stored>) {
-        lock(&self.state)
+        self.state
+            .lock()
             .written
             .insert(stored.release.version, stored);
     }
 
     fn remember(&self, version: u64, stored: Stored) -> Arc<Stored> {
         let stored = Arc::new(stored);
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.statuses.insert(version, stored.release.info.status);
         state.loaded.insert(version, stored.clone());
         stored
@@ -314,7 +316,7 @@ impl Storage {
 /// The next action is most often on the same release.
 impl Drop for Storage {
     fn drop(&mut self) {
-        let loaded = std::mem::take(&mut lock(&self.state).loaded);
+        let loaded = std::mem::take(&mut self.state.lock().loaded);
         *self.cluster.recent_records() = loaded.into_values().rev().take(3).collect();
     }
 }

@@ -1,15 +1,12 @@
 //! A client that stores nothing, whatever code uses it.
 
 use http::{Method, Request};
-use kube::{
-    Client, Config,
-    client::{Body, ClientBuilder},
-};
+use kube::{Client, Config, client::Body};
 use tower::util::MapRequestLayer;
 
 pub fn client(config: Config) -> kube::Result<Client> {
     let layer = MapRequestLayer::new(disarm);
-    Ok(ClientBuilder::try_from(config)?.with_layer(&layer).build())
+    Ok(pinnace_client::builder(config)?.with_layer(&layer).build())
 }
 
 fn disarm(request: Request<Body>) -> Request<Body> {

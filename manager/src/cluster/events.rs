@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     hash::{BuildHasher, RandomState},
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
@@ -16,6 +16,7 @@ use kube::{
     Api, Client,
     api::{ApiResource, ObjectMeta, Patch, PatchParams, PostParams},
 };
+use parking_lot::Mutex;
 use pinnace_api::{conditions::shorten, helm_release::HelmRelease, names};
 use pinnace_decision::{Notice, Severity};
 use serde_json::json;
@@ -23,7 +24,7 @@ use tokio::{sync::Semaphore, time::Instant};
 use tokio_util::task::TaskTracker;
 
 use super::{explain, notifications::Notifier};
-use crate::{process::HOSTNAME, workers::lock};
+use crate::process::HOSTNAME;
 
 /// Deliveries that may be waiting. Beyond that, events are only logged.
 const BACKLOG: usize = 4096;
@@ -210,7 +211,7 @@ impl Shared {
             &event.message,
             &event.metadata.annotations,
         );
-        let mut recent = lock(&self.recent);
+        let mut recent = self.recent.lock();
         if recent.len() >= BACKLOG {
             recent.clear();
         }

@@ -1,9 +1,10 @@
 //! Posts events to Flux's notification-controller.
 
-use std::{sync::Mutex, time::Duration};
+use std::time::Duration;
 
 use anyhow::Context;
 use k8s_openapi::api::core::v1::Event;
+use parking_lot::Mutex;
 use reqwest::{StatusCode, Url};
 use serde_json::json;
 use tokio::{
@@ -12,7 +13,7 @@ use tokio::{
 };
 
 use super::causes;
-use crate::{process::HOSTNAME, workers::lock};
+use crate::process::HOSTNAME;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// The wait before each try, in seconds.
@@ -47,7 +48,7 @@ impl Notifier {
     pub fn queue(&self) -> Place {
         let (own, reached) = oneshot::channel();
         Place {
-            ahead: lock(&self.last).replace(reached),
+            ahead: self.last.lock().replace(reached),
             own: Some(own),
         }
     }

@@ -1,10 +1,6 @@
 //! Knows which of Helm's records exist, so that an unchanged release needs no runner.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use k8s_openapi::api::{
     authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec},
@@ -15,12 +11,13 @@ use kube::{
     api::{ObjectMeta, PostParams},
     core::PartialObjectMeta,
 };
+use parking_lot::Mutex;
 use pinnace_proto::{KnownRevision, Record, summarise};
 use pinnace_record::{Release, SECRET_KEY, parse_secret_name, secret_name};
 use tokio::{sync::OnceCell, time::Instant};
 
 use super::{Key, version_of, watch::Change};
-use crate::{controller::Controller, workers::lock};
+use crate::controller::Controller;
 
 /// How long an answer about an account's rights is reused.
 const REVIEW_LIFETIME: Duration = Duration::from_secs(10);
@@ -58,7 +55,7 @@ fn identify(metadata: &ObjectMeta) -> Option<(Key, u64)> {
 
 impl Records {
     pub(super) fn learn<K>(&self, change: &Change<PartialObjectMeta<K>>) {
-        let mut stored = lock(&self.stored);
+        let mut stored = self.stored.lock();
         let (metadata, exists) = match change {
             Change::Put(secret) | Change::Listed(secret) => (&secret.metadata, true),
             Change::Removed(secret) => (&secret.metadata, false),
@@ -93,7 +90,7 @@ impl Records {
     }
 
     pub fn newest(&self, release: &Key) -> Option<Stored> {
-        lock(&self.stored).get(release)?.iter().max().copied()
+        self.stored.lock().get(release)?.iter().max().copied()
     }
 }
 
@@ -152,7 +149,7 @@ impl Controller {
             ..Default::default()
         };
         let answer = {
-            let mut reviews = lock(&self.records.reviews);
+            let mut reviews = self.records.reviews.lock();
             reviews.retain(|_, (asked, _)| asked.elapsed() < REVIEW_LIFETIME);
             let review = reviews.entry((account, namespace.to_owned()));
             Arc::clone(&review.or_insert_with(|| (Instant::now(), Arc::default())).1)

@@ -1,11 +1,9 @@
 //! Watches the sources that charts come from.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use kube::api::DynamicObject;
+use parking_lot::Mutex;
 use pinnace_api::{
     conditions::{READY, STALLED, Truth},
     source::{Artifact, SourceKind, SourceStatus},
@@ -22,7 +20,7 @@ use crate::{
     controller::Controller,
     inputs::helm_chart,
     process::gates::Gate,
-    workers::{Signal, Subject, lock},
+    workers::{Signal, Subject},
 };
 
 /// What a release needs to know of a source.
@@ -131,14 +129,14 @@ impl Sources {
     }
 
     pub fn cached(&self, kind: SourceKind, key: &Key) -> Option<Arc<Source>> {
-        lock(&self.known).get(&(kind, key.clone())).cloned()
+        self.known.lock().get(&(kind, key.clone())).cloned()
     }
 }
 
 impl Controller {
     async fn watch_sources(&self, kind: SourceKind, listed: &CancellationToken) {
         let forget = |gone: &dyn Fn(&Key) -> bool| {
-            let mut known = lock(&self.sources.known);
+            let mut known = self.sources.known.lock();
             for (_, source) in known.extract_if(|(other, key), _| *other == kind && gone(key)) {
                 self.artifacts.forget(&source.uid);
             }
@@ -147,8 +145,11 @@ impl Controller {
             Change::Put(object) => self.learn_source(kind, object, false),
             Change::Listed(object) => self.learn_source(kind, object, true),
             Change::Removed(object) => {
-                if let Some(source) =
-                    lock(&self.sources.known).remove(&(kind, Key::of(&object.metadata)))
+                if let Some(source) = self
+                    .sources
+                    .known
+                    .lock()
+                    .remove(&(kind, Key::of(&object.metadata)))
                 {
                     self.artifacts.forget(&source.uid);
                 }
@@ -172,7 +173,7 @@ impl Controller {
     pub fn learn_source(&self, kind: SourceKind, object: DynamicObject, listed: bool) {
         let new = Arc::new(Source::read(kind, object));
         let id = (kind, new.key.clone());
-        let mut known = lock(&self.sources.known);
+        let mut known = self.sources.known.lock();
         if !listed && known.get(&id).is_some_and(|old| old.version >= new.version) {
             return;
         }

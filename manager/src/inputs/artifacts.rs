@@ -6,11 +6,12 @@ use std::{
     collections::HashMap,
     fs::File,
     io::{self, Write},
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
 use anyhow::Context;
+use parking_lot::Mutex;
 use pinnace_decision::ChartIdentity;
 use pinnace_record::{Digest, Hasher};
 use reqwest::{Response, StatusCode, header::LOCATION, redirect};
@@ -18,7 +19,7 @@ use tempfile::{NamedTempFile, TempDir, TempPath};
 use tokio::{sync::OnceCell, time::sleep};
 
 use super::{origin::Origin, peek};
-use crate::{cluster::causes, process::options::Options, workers::lock};
+use crate::{cluster::causes, process::options::Options};
 
 /// Helm refuses a chart that unpacks to more than this, so no archive is larger.
 const MAX_ARCHIVE: usize = 100 << 20;
@@ -99,7 +100,7 @@ impl Artifacts {
     }
 
     pub fn forget(&self, source_uid: &str) {
-        lock(&self.cached).remove(source_uid);
+        self.cached.lock().remove(source_uid);
     }
 
     /// Releases that ask for the same archive at once share one download.
@@ -115,7 +116,7 @@ impl Artifacts {
             FetchError::Lasting(format!("failed to parse digest '{digest}': {error}"))
         })?;
         let cell = {
-            let mut cached = lock(&self.cached);
+            let mut cached = self.cached.lock();
             let entry = cached
                 .entry(source_uid.to_owned())
                 .or_insert_with(|| (digest.clone(), Arc::default()));

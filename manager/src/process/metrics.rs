@@ -2,12 +2,13 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, atomic::AtomicU64},
+    sync::{Arc, atomic::AtomicU64},
     task::{Context, Poll},
     time::Instant,
 };
 
 use futures::{FutureExt, future::BoxFuture};
+use parking_lot::Mutex;
 use pinnace_decision::End;
 use prometheus_client::{
     metrics::{
@@ -20,7 +21,7 @@ use prometheus_client::{
 };
 use tower::Service;
 
-use crate::{cluster::Key, workers::lock};
+use crate::cluster::Key;
 
 type Labels<const N: usize> = [(&'static str, String); N];
 type Histograms<const N: usize> = Family<Labels<N>, Histogram, fn() -> Histogram>;
@@ -123,11 +124,11 @@ impl Metrics {
     }
 
     pub fn started(&self, key: &Key) {
-        lock(&self.running).insert(key.clone(), Instant::now());
+        self.running.lock().insert(key.clone(), Instant::now());
     }
 
     pub fn ended(&self, key: &Key, end: End) {
-        let Some(start) = lock(&self.running).remove(key) else {
+        let Some(start) = self.running.lock().remove(key) else {
             return;
         };
         let seconds = start.elapsed().as_secs_f64();
@@ -160,7 +161,9 @@ impl Metrics {
 
     /// Takes the readings that are only worth taking for a scrape.
     pub fn refresh(&self) {
-        let oldest = lock(&self.running)
+        let oldest = self
+            .running
+            .lock()
             .values()
             .min()
             .map(Instant::elapsed)

@@ -1,10 +1,9 @@
 //! Paces the status writes that only show progress, so that they never crowd out real work.
 
-use std::{sync::Mutex, time::Duration};
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
-
-use crate::workers::lock;
 
 /// Most jobs end before this, and then cost a single status write.
 const FIRST: Duration = Duration::from_millis(500);
@@ -36,7 +35,7 @@ impl Default for Pacing {
 
 impl Pace {
     fn admit(&self) -> bool {
-        let (mut next, now) = (lock(&self.next), Instant::now());
+        let (mut next, now) = (self.next.lock(), Instant::now());
         let free = *next <= now;
         if free {
             *next = now + self.gap;

@@ -4,9 +4,10 @@ mod schedule;
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
+use parking_lot::Mutex;
 use pinnace_api::{
     helm_release::{ConfigKind, HelmRelease},
     names,
@@ -19,11 +20,6 @@ use crate::{
     cluster::{Key, is_newer},
     inputs::chart::source_of,
 };
-
-/// The guarded data is valid after every statement, so a panic elsewhere does not spoil it.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Something that releases refer to.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -90,14 +86,14 @@ impl Workers {
 
     pub fn get(&self, key: &Key) -> Option<Arc<HelmRelease>> {
         Some(Arc::clone(
-            &lock(&self.index).slots.get(key)?.borrow().release,
+            &self.index.lock().slots.get(key)?.borrow().release,
         ))
     }
 
     /// Takes a release from the watch, starting a worker for it if it is new.
     pub fn put(&self, release: HelmRelease, listed: bool) {
         let key = Key::of(&release.metadata);
-        let mut index = lock(&self.index);
+        let mut index = self.index.lock();
         let Some(release) = index.update(&key, release, listed) else {
             return;
         };
@@ -115,15 +111,17 @@ impl Workers {
 
     /// Takes a release from the answer to our own write, which may come before the watch's copy.
     pub fn refresh(&self, release: HelmRelease) {
-        lock(&self.index).update(&Key::of(&release.metadata), release, false);
+        self.index
+            .lock()
+            .update(&Key::of(&release.metadata), release, false);
     }
 
     pub fn remove(&self, key: &Key) {
-        lock(&self.index).remove(key);
+        self.index.lock().remove(key);
     }
 
     pub fn retain(&self, present: &HashSet<Key>) {
-        let mut index = lock(&self.index);
+        let mut index = self.index.lock();
         let gone: Vec<_> = index
             .slots
             .keys()
@@ -137,7 +135,7 @@ impl Workers {
 
     /// Tells a release that one of its objects may have drifted.
     pub fn suspect_drift(&self, key: &Key, editor: Option<&str>) {
-        let index = lock(&self.index);
+        let index = self.index.lock();
         let cares = |slot: &&watch::Sender<Slot>| slot.borrow().release.spec.detects_drift();
         if let Some(slot) = index.slots.get(key).filter(cares) {
             slot.send_modify(|slot| {
@@ -149,7 +147,7 @@ impl Workers {
 
     /// Tells the releases that refer to a subject that it has changed.
     pub fn signal(&self, subject: &Subject, signal: Signal) {
-        let index = lock(&self.index);
+        let index = self.index.lock();
         let followers = index.followers.get(subject).into_iter().flatten();
         for slot in followers.filter_map(|key| index.slots.get(key)) {
             slot.send_modify(|Slot { signals, .. }| match signal {

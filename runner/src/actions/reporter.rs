@@ -1,8 +1,9 @@
 //! Passes on what the engine says while it works.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::{Mutex, MutexGuard};
 use pinnace_proto::{Phase, Progress};
 use pinnace_release::Observer;
 
@@ -43,7 +44,7 @@ impl Reporter {
     }
 
     fn said(&self) -> MutexGuard<'_, Said> {
-        self.said.lock().unwrap_or_else(PoisonError::into_inner)
+        self.said.lock()
     }
 }
 

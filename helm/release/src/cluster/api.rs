@@ -346,7 +346,7 @@ impl Api {
     pub fn new(mut config: kube::Config, field_manager: &str) -> Result<Self, ApiError> {
         // The client's own retries would sit out a dead aggregated API for minutes.
         config.default_retry = false;
-        let client = kube::Client::try_from(config)
+        let client = pinnace_client::connect(config)
             .map_err(|error| ApiError::new(0, format!("unusable kubeconfig: {error}")))?;
         Ok(Self {
             client,

@@ -5,9 +5,10 @@ mod parser;
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use regex_automata::util::captures::Captures;
 use regex_automata::{Input, meta};
 
@@ -195,7 +196,7 @@ fn program(
     pattern: &Str,
     is_short_ascii: bool,
 ) -> Result<Arc<Program>, Refusal> {
-    let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+    let cache = || CACHE.lock();
     let key = (pattern.clone(), is_short_ascii);
     if let Some(program) = cache().get(&key) {
         return Ok(Arc::clone(program));

@@ -7,7 +7,7 @@ mod mark;
 use std::{
     collections::{HashMap, HashSet},
     hash::{BuildHasher, RandomState},
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
@@ -17,6 +17,7 @@ use kube::{
     core::PartialObjectMeta,
 };
 use mark::Mark;
+use parking_lot::Mutex;
 use pinnace_api::{helm_release::Inventory, names};
 use tokio::{
     sync::watch,
@@ -27,7 +28,7 @@ use super::{
     Key,
     watch::{Change, follow},
 };
-use crate::{controller::Controller, workers::lock};
+use crate::controller::Controller;
 
 /// How long a release waits for a new watch's first list.
 const LIST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -91,7 +92,7 @@ impl Owned {
         };
         let mut hint = Hint::Quiet;
         for (kind, id) in objects {
-            match lock(&kind.objects).get(id) {
+            match kind.objects.lock().get(id) {
                 Some(Watched { suspect: true, .. }) => return Hint::Suspect,
                 Some(_) => {}
                 None => hint = Hint::Unseen,
@@ -107,7 +108,8 @@ impl Owned {
                 sight: Sight::Absent(Instant::now()),
                 suspect: false,
             };
-            lock(&kind.objects)
+            kind.objects
+                .lock()
                 .entry(*id)
                 .or_insert_with(absent)
                 .suspect = false;
@@ -144,7 +146,7 @@ impl Controller {
     }
 
     fn watched_kind(self: &Arc<Self>, name: GroupVersionKind) -> Option<Arc<Kind>> {
-        let mut kinds = lock(&self.drift.kinds);
+        let mut kinds = self.drift.kinds.lock();
         if let Some(kind) = kinds.get(&name) {
             return Some(Arc::clone(kind));
         }
@@ -171,7 +173,7 @@ impl Controller {
                 "this kind cannot be watched; its releases are compared at each interval"
             );
             sleep(RETRY).await;
-            lock(&controller.drift.kinds).remove(&name);
+            controller.drift.kinds.lock().remove(&name);
         });
         Some(kind)
     }
@@ -203,7 +205,8 @@ impl Controller {
                     sight: Sight::Absent(Instant::now()),
                     suspect: true,
                 };
-                lock(&kind.objects)
+                kind.objects
+                    .lock()
                     .insert(self.drift.hasher.hash_one(Key::of(&object.metadata)), gone);
                 self.alert(&object.metadata, None);
             }
@@ -212,7 +215,7 @@ impl Controller {
                     .iter()
                     .map(|key| self.drift.hasher.hash_one(key))
                     .collect();
-                lock(&kind.objects).retain(|id, _| present.contains(id));
+                kind.objects.lock().retain(|id, _| present.contains(id));
                 kind.health.send_replace(Health::Live);
             }
         };
@@ -220,7 +223,7 @@ impl Controller {
             loop {
                 sleep(ABSENCE).await;
                 let recent = |watched: &Watched| !matches!(watched.sight, Sight::Absent(since) if since.elapsed() > ABSENCE);
-                lock(&kind.objects).retain(|_, watched| recent(watched));
+                kind.objects.lock().retain(|_, watched| recent(watched));
             }
         };
         tokio::select! {
@@ -234,7 +237,7 @@ impl Controller {
         let mark = Mark::of(metadata, &self.options.override_manager);
         let writer = mark.later_writer(metadata);
         let id = self.drift.hasher.hash_one(Key::of(metadata));
-        let mut objects = lock(&kind.objects);
+        let mut objects = kind.objects.lock();
         let earlier = objects.get(&id);
         let edited = match earlier.map(|watched| &watched.sight) {
             // A list may fold several changes into one.
