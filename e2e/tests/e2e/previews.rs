@@ -144,6 +144,22 @@ fn diff_shows_an_install_and_the_uninstall_that_a_new_name_brings() {
 }
 
 #[test]
+fn diff_calls_out_an_object_that_the_release_may_not_adopt() {
+    let (case, desk) = (Case::new("diff-adoption"), Desk::new());
+    case.apply(config_map("app", &json!({"message": "not Helm's"})));
+    let diff = |careful: bool| {
+        let spec = json!({"install": {"disableTakeOwnership": careful}});
+        let (file, chart) = (
+            desk.file(&[case.manifest("app", spec)]),
+            desk.chart(&Chart::probe()),
+        );
+        pinnace(&case, &["diff", &file, &chart]).ends_with(1)
+    };
+    assert_contains(&diff(true), &["[REFUSED]", "invalid ownership metadata"]);
+    assert!(!diff(false).contains("[REFUSED]"));
+}
+
+#[test]
 fn neither_a_diff_nor_a_plan_shows_a_secret() {
     let case = Case::new("masked");
     let values = |word: &str| {

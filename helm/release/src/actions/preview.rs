@@ -7,7 +7,7 @@ use pinnace_record::{Hook, HookEvent, Release, Status};
 use serde_json::Value;
 
 use super::deploy::{Action, Deployment};
-use crate::apply::{Applier, Method, unchanged};
+use crate::apply::{Applier, Method, ownership, unchanged};
 use crate::cluster::Call;
 use crate::error::Result;
 use crate::fields::{group_version, items, text};
@@ -40,9 +40,25 @@ pub struct Change {
     /// As the server would store it, or with the chart's fields laid over it if the server refuses
     /// to say; `None` if it would be deleted.
     pub after: Option<Value>,
-    /// Why the server refused the dry run. It cannot know of other objects that the same revision
-    /// would create first.
+    /// Why the object may not be adopted, or why the server refused the dry run. The server cannot
+    /// know of other objects that the same revision would create first.
     pub refusal: Option<String>,
+}
+
+/// What the action would check before it writes an object.
+#[derive(Clone, Copy)]
+struct Checks {
+    validate: bool,
+    ownership: bool,
+}
+
+impl Checks {
+    fn of(desired: &Desired) -> Self {
+        Self {
+            validate: desired.validate_objects,
+            ownership: !desired.take_ownership,
+        }
+    }
 }
 
 impl Session {
@@ -58,12 +74,12 @@ impl Session {
             return self.preview_install(desired, execution).await;
         }
         self.interruptible(async {
-            let validate = desired.validate_objects;
+            let checks = Checks::of(&desired);
             let planned = self
                 .plan_upgrade(desired, execution.apply_method, options, CrdsFirst::Never)
                 .await?;
             let (footprint, base) = (&planned.footprint, Some(planned.base));
-            self.try_out(planned.prepared, footprint, base, execution, validate)
+            self.try_out(planned.prepared, footprint, base, execution, checks)
                 .await
         })
         .await
@@ -81,11 +97,11 @@ impl Session {
         execution: &Execution,
     ) -> Result<Preview> {
         self.interruptible(async {
-            let validate = desired.validate_objects;
+            let checks = Checks::of(&desired);
             let draft = self.first_draft(execution.apply_method);
             let prepared = self.prepare(desired, draft, CrdsFirst::Never).await?;
             let footprint = self.footprint().await?;
-            self.try_out(prepared, &footprint, None, execution, validate)
+            self.try_out(prepared, &footprint, None, execution, checks)
                 .await
         })
         .await
@@ -117,7 +133,7 @@ impl Session {
         footprint: &Footprint,
         previous: Option<Arc<Stored>>,
         execution: &Execution,
-        validate: bool,
+        checks: Checks,
     ) -> Result<Preview> {
         let base = previous.as_ref().map(|base| &base.release);
         let deployment = Deployment {
@@ -126,17 +142,18 @@ impl Session {
             footprint,
             base,
             carried: &self.target.labels,
-            validate,
+            validate: checks.validate,
         };
         let applier = deployment.applier(self, &prepared.release);
         let crds =
             (prepared.crds.as_ref()).map(|crds| (Applier::new(self, crds.method), &crds.due));
         let mut writes = Vec::new();
         if let Some((applier, due)) = &crds {
-            writes.extend(due.iter().map(|crd| written(applier, crd)));
+            writes.extend(due.iter().map(|crd| written(applier, crd, false)));
         }
         for object in &prepared.objects {
-            writes.push(written(&applier, object));
+            let is_new = !applier.originals.contains_key(&object.address.identity());
+            writes.push(written(&applier, object, checks.ownership && is_new));
         }
         let pruned = async {
             let dropped = footprint
@@ -214,14 +231,20 @@ impl Session {
     }
 }
 
-async fn written(applier: &Applier<'_>, object: &Object) -> Result<Change> {
+async fn written(applier: &Applier<'_>, object: &Object, must_be_ours: bool) -> Result<Change> {
     let mut change = applier.session.live(&object.address).await?;
     let before = change.before.as_ref();
+    let foreign = (before.filter(|_| must_be_ours))
+        .and_then(|live| ownership::verify(applier.session, &object.address, live).err());
     if before.is_some_and(|live| stays(applier, object, live)) {
         change.after = before.cloned();
         return Ok(change);
     }
-    let after = applier.dry_run(object).await.unwrap_or_else(|error| {
+    let outcome = match foreign {
+        Some(refusal) => Err(refusal),
+        None => applier.dry_run(object).await,
+    };
+    let after = outcome.unwrap_or_else(|error| {
         // Its namespace or CRD comes with the same revision.
         let early = before.is_none() && error.api().is_some_and(|error| error.code == 404);
         change.refusal = (!early).then(|| error.to_string());

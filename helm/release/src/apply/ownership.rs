@@ -62,10 +62,13 @@ async fn check_one(session: &Session, address: &Address, take_ownership: bool) -
                 address.in_words()
             )
         })?;
-    let Some(live) = live.filter(|_| !take_ownership) else {
-        return Ok(());
-    };
-    let faults = faults(&live, &session.target.name, &session.target.namespace);
+    live.filter(|_| !take_ownership)
+        .map_or(Ok(()), |live| verify(session, address, &live))
+}
+
+/// Fails unless a live object is marked as this release's.
+pub(crate) fn verify(session: &Session, address: &Address, live: &Value) -> Result<()> {
+    let faults = faults(live, &session.target.name, &session.target.namespace);
     if faults.is_empty() {
         return Ok(());
     }
