@@ -5,16 +5,16 @@ mod output;
 
 use std::fmt::Write;
 use std::mem::ManuallyDrop;
-use std::net::ToSocketAddrs;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pinnace_chart::{
-    Capabilities, Chart, Host, KubeVersion, Links, LoadError, Offline, ReleaseInfo, RenderError,
-    RenderOptions, SchemaResolver, validate_release_name,
+    Chart, Host, Links, LoadError, Offline, ReleaseInfo, RenderError, RenderOptions,
+    SchemaResolver, validate_release_name,
 };
 use pinnace_fetch::Fetcher;
 use pinnace_operate::{ValueFlags, is_url};
+use pinnace_preview::Assumptions;
 use pinnace_template::{Limits, Renderer, Template, TemplateSet, Value};
 
 /// Lines shown before the one where a rendered document stops being YAML.
@@ -31,15 +31,8 @@ pub struct Arguments {
     /// A template that gives the release's name
     #[arg(long, value_name = "TEMPLATE")]
     name_template: Option<String>,
-    /// The version in .Capabilities.KubeVersion
-    #[arg(long, value_name = "VERSION")]
-    kube_version: Option<String>,
-    /// More entries for .Capabilities.APIVersions
-    #[arg(short, long, value_name = "VERSIONS", value_delimiter = ',')]
-    api_versions: Vec<String>,
-    /// Set .Release.IsUpgrade instead of .Release.IsInstall
-    #[arg(long)]
-    is_upgrade: bool,
+    #[command(flatten)]
+    assumptions: Assumptions,
     /// Do not check the values against values.schema.json
     #[arg(long)]
     skip_schema_validation: bool,
@@ -72,9 +65,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         name,
         namespace: namespace.to_owned(),
         revision: 1,
-        is_upgrade: arguments.is_upgrade,
+        is_upgrade: arguments.assumptions.is_upgrade,
     };
-    let capabilities = arguments.capabilities()?;
+    let capabilities = arguments.assumptions.capabilities()?;
     let fetcher = Fetcher::any_host();
     let values = arguments.values.merge(&fetcher)?;
     // The process is about to end, and freeing a large chart piece by piece takes a while.
@@ -113,21 +106,6 @@ impl Arguments {
             ([_, _], Some(_)) => bail!("cannot set --name-template and also specify a name"),
             (names, _) => bail!("expected a name and a chart, not {}", names.join(", ")),
         }
-    }
-
-    fn capabilities(&self) -> Result<Capabilities> {
-        let mut capabilities = Capabilities::default();
-        if let Some(version) = self
-            .kube_version
-            .as_deref()
-            .filter(|version| !version.is_empty())
-        {
-            capabilities.kube_version = KubeVersion::parse(version)?;
-        }
-        capabilities
-            .api_versions
-            .extend_from_slice(&self.api_versions);
-        Ok(capabilities)
     }
 
     fn load(&self, location: &str, fetcher: &Fetcher) -> Result<Chart> {
@@ -199,12 +177,6 @@ impl Host for WithDns {
     }
 
     fn resolve(&self, host: &str) -> Result<String, String> {
-        let mut addresses = (host, 0)
-            .to_socket_addrs()
-            .map_err(|error| format!("{host}: {error}"))?;
-        addresses
-            .next()
-            .map(|address| address.ip().to_string())
-            .ok_or_else(|| format!("{host} has no address"))
+        pinnace_fetch::resolve_host(host)
     }
 }

@@ -4,11 +4,12 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
-use pinnace_chart::{Capabilities, KubeVersion, Offline, ReleaseInfo, Rendered, Resolved};
+use pinnace_chart::{Offline, ReleaseInfo, Rendered, Resolved};
 use pinnace_decision::approval::Change;
 use pinnace_decision::values::Objects;
 use pinnace_proto::Redactor;
 
+use crate::Assumptions;
 use crate::documents::Documents;
 use crate::recipe::{Flags, Recipe, identity};
 
@@ -22,15 +23,8 @@ pub struct Arguments {
     /// The namespace of a HelmRelease that names none
     #[arg(short, long, default_value = "default")]
     namespace: String,
-    /// The version in .Capabilities.KubeVersion
-    #[arg(long, value_name = "VERSION")]
-    kube_version: Option<String>,
-    /// More entries for .Capabilities.APIVersions
-    #[arg(short, long, value_name = "VERSIONS", value_delimiter = ',')]
-    api_versions: Vec<String>,
-    /// Render an upgrade instead of an install
-    #[arg(long)]
-    is_upgrade: bool,
+    #[command(flatten)]
+    assumptions: Assumptions,
     /// Print the chart's crds/ first
     #[arg(long)]
     include_crds: bool,
@@ -72,7 +66,8 @@ impl Arguments {
     }
 
     fn render(&self, recipe: &Recipe) -> Result<(Resolved, Rendered)> {
-        let (change, revision) = if self.is_upgrade {
+        let is_upgrade = self.assumptions.is_upgrade;
+        let (change, revision) = if is_upgrade {
             (Change::Upgrade, 2)
         } else {
             (Change::Install, 1)
@@ -85,13 +80,9 @@ impl Arguments {
             name: target.name,
             namespace: target.namespace,
             revision,
-            is_upgrade: self.is_upgrade,
+            is_upgrade,
         };
-        let mut capabilities = Capabilities::default();
-        if let Some(version) = &self.kube_version {
-            capabilities.kube_version = KubeVersion::parse(version)?;
-        }
-        (capabilities.api_versions).extend_from_slice(&self.api_versions);
+        let capabilities = self.assumptions.capabilities()?;
         let values = std::mem::take(&mut desired.values);
         let resolved = desired.chart.resolve(values, None)?;
         let rendered = desired.render(&resolved, &release, &capabilities, &Offline)?;

@@ -2,6 +2,7 @@
 //!
 //! They make the job that the manager would make, and hand it to the code that a runner runs.
 
+mod assumptions;
 mod build;
 mod diff;
 mod documents;
@@ -12,6 +13,7 @@ mod source;
 
 use std::process::ExitCode;
 
+pub use assumptions::Assumptions;
 use pinnace_operate::block_on;
 
 /// A verb and its arguments.
