@@ -4,11 +4,10 @@ SHELL := bash
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 export CARGO_TARGET_DIR ?= $(CURDIR)/target
-export RUSTC_WORKSPACE_WRAPPER := $(CURDIR)/e2e/lib/static-rustc
 
 CLUSTER := .cluster/dev
 PROGRAMS := --bin pinnace --bin pinnace-manager --bin pinnace-runner
-SCRIPTS = $(shell grep -rlE '^(.!/.*sh$$|. shellcheck shell=)' .ci deploy e2e)
+SCRIPTS = $(shell grep -rlE '^(.!/.*sh$$|. shellcheck shell=)' .cargo .ci deploy e2e)
 
 .PHONY: help demo test soak bench up down images dist generate lint build tools
 

@@ -1,5 +1,6 @@
 //! Links the command at a fixed address on Linux, as Go links Helm. Relocating it at each start
-//! takes about a third as long as rendering a typical chart.
+//! takes about a third as long as rendering a typical chart. This is for `cargo install --git`, which
+//! does not read `.cargo/config.toml`.
 
 use std::env;
 

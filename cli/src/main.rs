@@ -1,5 +1,7 @@
 //! The `pinnace` command. Each verb is a module.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod name_service;
 mod template;
 
 use std::io::{self, Write};
@@ -38,6 +40,10 @@ enum Render {
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if cfg!(target_feature = "crt-static") {
+        name_service::use_built_in_modules();
+    }
     let verb = std::env::args_os().nth(1).unwrap_or_default();
     // As with `kubectl diff`, 1 means that there are differences.
     let is_diff = verb == "diff";
