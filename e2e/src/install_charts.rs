@@ -16,65 +16,51 @@ pub struct InstallChart {
     annotations: &'static str,
 }
 
-const fn chart(
-    name: &'static str,
-    folder: &'static str,
-    annotations: &'static str,
-    off: &'static [&'static str],
-) -> InstallChart {
-    InstallChart {
-        name,
-        folder,
-        off,
-        annotations,
-    }
-}
-
 /// Smallest first.
 pub const INSTALL_CHARTS: [InstallChart; 8] = [
-    chart(
+    InstallChart::new(
         "podinfo",
         "stefanprodan+podinfo+podinfo",
         "podAnnotations",
         &[],
     ),
-    chart(
+    InstallChart::new(
         "nginx",
         "kubernetes+ingress-nginx+ingress-nginx",
         "controller.podAnnotations",
         &["controller.admissionWebhooks.enabled"],
     ),
-    chart(
+    InstallChart::new(
         "redis",
         "bitnami+charts+redis",
         "master.podAnnotations",
         &[],
     ),
-    chart(
+    InstallChart::new(
         "prometheus",
         "prometheus-community+helm-charts+prometheus",
         "server.podAnnotations",
         &[],
     ),
-    chart(
+    InstallChart::new(
         "argo",
         "argoproj+argo-helm+argo-cd",
         "server.podAnnotations",
         &["redisSecretInit.enabled"],
     ),
-    chart(
+    InstallChart::new(
         "harbor",
         "bitnami+charts+harbor",
         "portal.podAnnotations",
         &[],
     ),
-    chart(
+    InstallChart::new(
         "stack",
         "prometheus-community+helm-charts+kube-prometheus-stack",
         "prometheusOperator.podAnnotations",
         &["prometheusOperator.admissionWebhooks.enabled"],
     ),
-    chart(
+    InstallChart::new(
         "flux",
         "bitnami+charts+flux",
         "helmController.podAnnotations",
@@ -91,6 +77,21 @@ fn nested(path: &str, leaf: Value) -> Value {
 }
 
 impl InstallChart {
+    /// The chart in `folder`, changed at `annotations`, with the values in `off` set to false.
+    pub const fn new(
+        name: &'static str,
+        folder: &'static str,
+        annotations: &'static str,
+        off: &'static [&'static str],
+    ) -> Self {
+        Self {
+            name,
+            folder,
+            off,
+            annotations,
+        }
+    }
+
     /// Reads the chart.
     pub fn chart(&self) -> Chart {
         Chart::from_dir(&required_path("PINNACE_E2E_CORPUS").join(self.folder))

@@ -3,40 +3,23 @@
 use std::{slice::from_ref, time::Duration};
 
 use pinnace_e2e::{Artifact, Chart, install_charts::INSTALL_CHARTS, merged};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
-    contender::Contender,
+    contender::Entrant,
     floor::Writes,
-    memory::Gauge,
     releases::Wanted,
-    report::{Samples, Unit},
+    report::{Sheet, Unit},
     stage::Stage,
+    usage::{Family, Gauge, Work},
 };
 
 /// Lets the last step's aftermath, such as a pod's removal, pass.
-const BREATH: Duration = Duration::from_millis(300);
+pub const BREATH: Duration = Duration::from_millis(300);
 
-fn wanted<'a>(namespace: &str, name: &str, chart: &'a Chart, values: Value) -> Wanted<'a> {
-    Wanted {
-        namespace: namespace.to_owned(),
-        name: name.to_owned(),
-        chart,
-        values,
-        wait: false,
-        spec: json!({}),
-    }
-}
-
-pub fn run(contenders: &[Contender], samples: &mut Samples) {
-    for &contender in contenders {
-        trial(contender, samples);
-    }
-}
-
-fn trial(contender: Contender, samples: &mut Samples) {
-    let stage = Stage::start();
-    let running = contender.start(&stage);
+pub fn run(mut sheet: Sheet) {
+    let (stage, entrant) = (Stage::start(), sheet.contender.entrant);
+    let running = sheet.contender.start(&stage);
     let empty = Chart::new("empty", "1.0.0");
     let charts = INSTALL_CHARTS.each_ref().map(|install| {
         let (chart, tenants) = (
@@ -51,57 +34,45 @@ fn trial(contender: Contender, samples: &mut Samples) {
         (install, chart, tenants)
     });
     stage.pause_controllers();
-    let gauge = Gauge::start(&stage);
+    let (family, gauge, mut work) = (Family::of(&stage), Gauge::start(&stage), Work::default());
     for (install, chart, [model, cold, warm]) in &charts {
+        let wanted = |namespace| Wanted::new(namespace, install.name, chart, install.values());
         let changed = merged(install.values(), &install.change()["values"]);
-        let writes = Writes::capture(
-            &stage,
-            &wanted(model, install.name, chart, install.values()),
-            &changed,
-        );
+        let writes = Writes::capture(&stage, &wanted(model), &changed);
         let mut add = |step: &str, time: Duration| {
-            samples.add(
-                format!("{}: {step}", chart.field("name")),
-                Unit::Seconds,
-                contender,
-                time.as_secs_f64(),
-            );
+            let title = format!("{}: {step}", chart.field("name"));
+            sheet.add(title, Unit::Seconds, time.as_secs_f64());
             std::thread::sleep(BREATH);
         };
-        if contender == Contender::Pinnace {
-            let release = wanted(cold, install.name, chart, install.values());
-            add(
-                "install from no pod",
-                running.release(from_ref(&release), &writes, 1),
-            );
-            running.uninstall(from_ref(&release), &writes);
+        std::thread::sleep(BREATH);
+        if entrant == Entrant::Pinnace {
+            let release = [wanted(cold)];
+            add("install from no pod", running.release(&release, &writes, 1));
+            running.uninstall(&release, &writes);
         }
         // The runner is started by another release, so it has never seen this chart.
-        if contender.is_controller() {
-            stage.declare(&[wanted(warm, "empty", &empty, json!({}))]);
+        if entrant.is_controller() {
+            stage.declare(&[Wanted::new(warm, "empty", &empty, json!({}))]);
             std::thread::sleep(BREATH);
         }
-        let mut release = wanted(warm, install.name, chart, install.values());
-        add("install", running.release(from_ref(&release), &writes, 1));
+        let (mut release, before) = (wanted(warm), family.work());
+        let time = running.release(from_ref(&release), &writes, 1);
+        work = work + (family.work() - before);
+        add("install", time);
         release.values = changed;
         add("upgrade", running.release(from_ref(&release), &writes, 2));
         add("uninstall", running.uninstall(from_ref(&release), &writes));
     }
     let peaks = gauge.finish();
-    if contender.is_controller() {
-        samples.add(
-            "eight charts: controller's peak memory".into(),
-            Unit::Mebibytes,
-            contender,
-            peaks.controller,
-        );
+    sheet.add_work("eight charts: CPU to install all", work, 1.0);
+    let mut add = |whose, peak| {
+        let title = format!("eight charts: {whose} peak memory");
+        sheet.add(title, Unit::Mebibytes, peak);
+    };
+    if entrant.is_controller() {
+        add("controller's", peaks.controller);
     }
-    if contender == Contender::Pinnace {
-        samples.add(
-            "eight charts: largest runner's peak memory".into(),
-            Unit::Mebibytes,
-            contender,
-            peaks.largest_runner,
-        );
+    if entrant == Entrant::Pinnace {
+        add("largest runner's", peaks.largest_runner);
     }
 }

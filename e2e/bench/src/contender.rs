@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use clap::ValueEnum;
 use pinnace_e2e::{Cluster, Controller, Program, Tool, eventually, kind, repository};
 
 use crate::{
@@ -15,13 +16,21 @@ use crate::{
 
 const MANAGER: &str = "app.kubernetes.io/component=manager";
 
-/// A contender and, for the rivals, how many releases it makes at once.
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Contender {
+/// In the order of the table's columns.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Entrant {
     Pinnace,
-    Peer(usize),
-    Helm(usize),
-    Floor(usize),
+    #[value(name = "helm-controller")]
+    Peer,
+    Helm,
+    Floor,
+}
+
+#[derive(Clone, Copy)]
+pub struct Contender {
+    pub entrant: Entrant,
+    /// How many releases a rival makes at once. Pinnace keeps its defaults.
+    pub at_once: usize,
 }
 
 /// A contender at work on a stage.
@@ -31,28 +40,28 @@ pub struct Running<'a> {
     peer: Option<Controller>,
 }
 
-impl Contender {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pinnace => "Pinnace",
-            Self::Peer(_) => "helm-controller",
-            Self::Helm(_) => "helm",
-            Self::Floor(_) => "floor",
+impl Entrant {
+    pub fn is_controller(self) -> bool {
+        matches!(self, Self::Pinnace | Self::Peer)
+    }
+
+    pub fn at(self, at_once: usize) -> Contender {
+        Contender {
+            entrant: self,
+            at_once,
         }
     }
+}
 
-    pub fn is_controller(self) -> bool {
-        matches!(self, Self::Pinnace | Self::Peer(_))
-    }
-
+impl Contender {
     pub fn start(self, stage: &Stage) -> Running<'_> {
         let mut running = Running {
             stage,
             contender: self,
             peer: None,
         };
-        match self {
-            Self::Pinnace => {
+        match self.entrant {
+            Entrant::Pinnace => {
                 let programs = std::env::current_exe()
                     .expect("this program's path")
                     .with_file_name("");
@@ -60,8 +69,8 @@ impl Contender {
                     Tool::new(repository("e2e/install")).env("PINNACE_BINARIES", programs);
                 install.run(&[&stage.dir.to_string_lossy()]);
             }
-            Self::Peer(at_once) => running.peer = Some(start_peer(stage, at_once)),
-            Self::Helm(_) | Self::Floor(_) => {}
+            Entrant::Peer => running.peer = Some(start_peer(stage, self.at_once)),
+            Entrant::Helm | Entrant::Floor => {}
         }
         running
     }
@@ -100,13 +109,13 @@ fn start_peer(stage: &Stage, at_once: usize) -> Controller {
 impl Running<'_> {
     /// Installs or upgrades. `writes` is what the floor sends for each release.
     pub fn release(&self, releases: &[Wanted], writes: &Writes, revision: u32) -> Duration {
-        match self.contender {
-            Contender::Pinnace | Contender::Peer(_) => self.stage.declare(releases),
-            Contender::Floor(at_once) => writes.send(self.stage, releases, revision, at_once),
-            Contender::Helm(at_once) => {
+        match self.contender.entrant {
+            Entrant::Pinnace | Entrant::Peer => self.stage.declare(releases),
+            Entrant::Floor => writes.send(self.stage, releases, revision, self.contender.at_once),
+            Entrant::Helm => {
                 let verb = if revision == 1 { "install" } else { "upgrade" };
                 let archive = writes.archive.to_string_lossy();
-                self.helm(releases, at_once, |release| {
+                self.helm(releases, |release| {
                     let values = format!("--set-json={}", release.values);
                     // As controllers do by default: the model leaves behind what its chart marks to keep.
                     [verb, &release.name, &archive, &values, "--take-ownership"]
@@ -118,10 +127,10 @@ impl Running<'_> {
     }
 
     pub fn uninstall(&self, releases: &[Wanted], writes: &Writes) -> Duration {
-        match self.contender {
-            Contender::Pinnace | Contender::Peer(_) => self.stage.withdraw(releases),
-            Contender::Floor(_) => writes.delete(self.stage, releases),
-            Contender::Helm(at_once) => self.helm(releases, at_once, |release| {
+        match self.contender.entrant {
+            Entrant::Pinnace | Entrant::Peer => self.stage.withdraw(releases),
+            Entrant::Floor => writes.delete(self.stage, releases),
+            Entrant::Helm => self.helm(releases, |release| {
                 vec!["uninstall".to_owned(), release.name.clone()]
             }),
         }
@@ -130,7 +139,6 @@ impl Running<'_> {
     fn helm(
         &self,
         releases: &[Wanted],
-        at_once: usize,
         arguments: impl Fn(&Wanted) -> Vec<String> + Sync,
     ) -> Duration {
         let (queue, cluster, start) = (
@@ -140,7 +148,7 @@ impl Running<'_> {
         );
         let next = || queue.lock().expect("a lock").next();
         std::thread::scope(|scope| {
-            for _ in 0..at_once {
+            for _ in 0..self.contender.at_once {
                 scope.spawn(|| {
                     while let Some(release) = next() {
                         let arguments = arguments(release);
@@ -178,8 +186,8 @@ impl Running<'_> {
     pub fn restart(&mut self, releases: f64) -> Duration {
         self.stop();
         let start = Instant::now();
-        match self.contender {
-            Contender::Peer(at_once) => self.peer = Some(start_peer(self.stage, at_once)),
+        match self.contender.entrant {
+            Entrant::Peer => self.peer = Some(start_peer(self.stage, self.contender.at_once)),
             _ => self.scale(1),
         }
         while self.reconciles().is_none_or(|done| done < releases) {
@@ -192,8 +200,8 @@ impl Running<'_> {
         start.elapsed()
     }
 
-    pub fn stop(&mut self) {
-        if self.contender == Contender::Pinnace {
+    fn stop(&mut self) {
+        if self.contender.entrant == Entrant::Pinnace {
             self.scale(0);
             let pods = self.stage.cluster.api(kind::POD, "");
             eventually("Pinnace's pods to go", || {

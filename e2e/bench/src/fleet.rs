@@ -6,35 +6,49 @@ use pinnace_e2e::{Artifact, Chart, install_charts::INSTALL_CHARTS, merged};
 use serde_json::{Value, json};
 
 use crate::{
-    contender::{Contender, Running},
+    contender::{Contender, Entrant, Running},
     floor::Writes,
-    memory::Gauge,
     releases::Wanted,
-    report::{Samples, Unit},
+    report::{Sheet, Unit, figure},
     stage::{Stage, apply},
+    usage::{Family, Gauge},
 };
 
 const NAMESPACES: usize = 10;
 const CHAIN: usize = 10;
+/// The size of the fleet that picks a rival's concurrency.
+const PILOT: usize = 40;
 /// The interval at which unchanged releases are watched, and for how long.
 const REST: Duration = Duration::from_secs(30);
 
+#[derive(Clone, Copy)]
 pub struct Fleet {
     pub releases: usize,
     pub wait: bool,
     pub extra_crds: usize,
 }
 
-fn podinfo<'a>(chart: &'a Chart, namespace: &str, name: String, wait: bool) -> Wanted<'a> {
-    let spec = json!({"driftDetection": {"mode": "enabled"}});
+/// A fleet that is ready to be installed.
+struct Muster<'a> {
+    stage: &'a Stage,
+    running: Running<'a>,
+    releases: Vec<Wanted<'a>>,
+    writes: Writes,
+}
+
+fn podinfo<'a>(chart: &'a Chart, namespace: &str, name: &str, wait: bool) -> Wanted<'a> {
     Wanted {
-        namespace: namespace.to_owned(),
-        name,
-        chart,
-        values: json!({"replicaCount": 0}),
         wait,
-        spec,
+        spec: json!({"driftDetection": {"mode": "enabled"}}),
+        ..Wanted::new(namespace, name, chart, json!({"replicaCount": 0}))
     }
+}
+
+fn changed(release: &Wanted) -> Value {
+    merged(
+        release.values.clone(),
+        &INSTALL_CHARTS[0].change()["values"],
+    )
 }
 
 fn tenants(stage: &Stage, chart: &Chart, count: usize) -> Vec<String> {
@@ -62,96 +76,125 @@ fn extra_crd(index: usize) -> Value {
 }
 
 impl Fleet {
-    pub fn run(&self, contender: Contender, samples: &mut Samples) {
+    fn muster<T>(self, contender: Contender, trial: impl FnOnce(Muster) -> T) -> T {
         let stage = Stage::start();
-        stage.runtime.block_on(stage.send_all(
-            (0..self.extra_crds).map(|index| apply(&extra_crd(index), "")),
-            4,
-        ));
+        let crds = (0..self.extra_crds).map(|index| apply(&extra_crd(index), ""));
+        stage.runtime.block_on(stage.send_all(crds, 4));
         let chart = INSTALL_CHARTS[0].chart();
         let namespaces = tenants(&stage, &chart, NAMESPACES);
-        let model = podinfo(
-            &chart,
-            &stage.tenant("model"),
-            "model-release".to_owned(),
-            self.wait,
-        );
-        let changed = merged(model.values.clone(), &INSTALL_CHARTS[0].change()["values"]);
-        let writes = Writes::capture(&stage, &model, &changed);
+        let model = podinfo(&chart, &stage.tenant("model"), "model-release", self.wait);
         let release = |index: usize| {
-            podinfo(
-                &chart,
-                &namespaces[index % NAMESPACES],
-                format!("app{index}"),
-                self.wait,
-            )
+            let namespace = &namespaces[index % NAMESPACES];
+            podinfo(&chart, namespace, &format!("app{index}"), self.wait)
         };
-        let mut releases: Vec<_> = (0..self.releases).map(release).collect();
+        trial(Muster {
+            stage: &stage,
+            writes: Writes::capture(&stage, &model, &changed(&model)),
+            releases: (0..self.releases).map(release).collect(),
+            running: contender.start(&stage),
+        })
+    }
 
-        let crds = if self.extra_crds > 0 {
-            format!(", {} more CRDs", self.extra_crds)
-        } else {
-            String::new()
-        };
-        let title = format!(
-            "{} releases, wait {}{crds}",
-            self.releases,
-            if self.wait { "on" } else { "off" }
-        );
-        let mut add = |what: &str, unit, value| {
-            samples.add(format!("{title}: {what}"), unit, contender, value);
-        };
-        let count = f64::from(u32::try_from(self.releases).expect("a fleet that fits one machine"));
-        let mut running = contender.start(&stage);
-        let gauge = Gauge::start(&stage);
-        for (step, revision) in [("install", 1), ("upgrade", 2)] {
-            let (requests, pods) = (stage.requests(), stage.pods_started());
-            add(
-                step,
-                Unit::Seconds,
-                running.release(&releases, &writes, revision).as_secs_f64(),
-            );
-            if contender.is_controller() {
-                add(
-                    &format!("API requests per {step}"),
-                    Unit::Count,
-                    (stage.requests() - requests) / count,
-                );
-                add(
-                    &format!("pods started to {step} all"),
-                    Unit::Count,
-                    stage.pods_started() - pods,
-                );
-            }
-            for release in &mut releases {
-                release.values = changed.clone();
-            }
+    fn count(self) -> f64 {
+        f64::from(u32::try_from(self.releases).expect("a fleet that fits one machine"))
+    }
+
+    /// A rival at the concurrency at which it installs a small fleet soonest.
+    pub fn at_its_best(self, entrant: Entrant, concurrencies: &[usize]) -> Contender {
+        if entrant == Entrant::Pinnace || concurrencies.len() == 1 {
+            return entrant.at(concurrencies[0]);
         }
-        let peaks = gauge.finish();
-        if contender.is_controller() {
+        let pilot = Self {
+            releases: PILOT,
+            ..self
+        };
+        let time = |&at_once: &usize| {
+            let install = |it: Muster| it.running.release(&it.releases, &it.writes, 1);
+            let time = pilot.muster(entrant.at(at_once), install);
+            let (wait, seconds) = (self.wait, figure(time.as_secs_f64()));
+            eprintln!("pilot, wait {wait}, {entrant:?} at {at_once}: {seconds}");
+            (time, at_once)
+        };
+        entrant.at(concurrencies.iter().map(time).min().unwrap_or_default().1)
+    }
+
+    pub fn run(self, mut sheet: Sheet) {
+        let (contender, count) = (sheet.contender, self.count());
+        let wait = if self.wait { "on" } else { "off" };
+        let title = |what: &str| format!("{} releases, wait {wait}: {what}", self.releases);
+        let is_controller = contender.entrant.is_controller();
+        if contender.entrant != Entrant::Pinnace {
+            let at_once = f64::from(u32::try_from(contender.at_once).unwrap_or(u32::MAX));
+            sheet.add(title("concurrency"), Unit::Count, at_once);
+        }
+        self.muster(contender, |mut muster| {
+            let (stage, family) = (muster.stage, Family::of(muster.stage));
+            let gauge = Gauge::start(stage);
+            for (step, revision) in [("install", 1), ("upgrade", 2)] {
+                let (requests, pods) = (stage.requests(), stage.pods_started());
+                let before = family.work();
+                let time = (muster.running).release(&muster.releases, &muster.writes, revision);
+                let work = family.work() - before;
+                sheet.add(title(step), Unit::Seconds, time.as_secs_f64());
+                sheet.add_work(&title(&format!("CPU per {step}")), work, count);
+                if is_controller {
+                    let requests = (stage.requests() - requests) / count;
+                    sheet.add(
+                        title(&format!("requests per {step}")),
+                        Unit::Count,
+                        requests,
+                    );
+                    let pods = stage.pods_started() - pods;
+                    sheet.add(title(&format!("pods to {step} all")), Unit::Count, pods);
+                }
+                for release in &mut muster.releases {
+                    release.values = changed(release);
+                }
+            }
+            let peaks = gauge.finish();
+            if !is_controller {
+                return;
+            }
+            let mut add = |what, unit, value| sheet.add(title(what), unit, value);
             add(
                 "controller's peak memory",
                 Unit::Mebibytes,
                 peaks.controller,
             );
             add("peak memory with runners", Unit::Mebibytes, peaks.together);
-        }
-        // Neither depends on waiting, so they are measured once.
-        if contender.is_controller() && self.wait {
-            add(
-                "restart until all are confirmed",
-                Unit::Seconds,
-                running.restart(count).as_secs_f64(),
-            );
-            let (requests, pods) = rest(&stage, &mut running, &mut releases, count);
-            add("API requests per unchanged release", Unit::Count, requests);
-            add("pods started while unchanged", Unit::Count, pods);
-        }
+            // Neither depends on waiting, so they are measured once.
+            if !self.wait {
+                let time = muster.running.restart(count).as_secs_f64();
+                add("restart until all are confirmed", Unit::Seconds, time);
+                let (requests, pods) = rest(&mut muster, count);
+                add("requests per unchanged release", Unit::Count, requests);
+                add("pods while unchanged", Unit::Count, pods);
+            }
+        });
+    }
+
+    /// The cost of one release in a fleet of this size.
+    pub fn scale(self, mut sheet: Sheet) {
+        let (releases, crds) = (self.releases, self.extra_crds);
+        let title = |what| format!("{releases} releases, {crds} more CRDs: {what}");
+        self.muster(sheet.contender, |muster| {
+            let (family, gauge) = (Family::of(muster.stage), Gauge::start(muster.stage));
+            let before = family.work();
+            let time = muster.stage.declare(&muster.releases);
+            let (work, peaks) = (family.work() - before, gauge.finish());
+            let each = time.as_secs_f64() / self.count();
+            sheet.add(title("time per install"), Unit::Seconds, each);
+            sheet.add_work(&title("CPU per install"), work, self.count());
+            let mut add = |what, peak| sheet.add(title(what), Unit::Mebibytes, peak);
+            add("controller's peak memory", peaks.controller);
+            add("peak memory with runners", peaks.together);
+        });
     }
 }
 
 /// The requests per reconcile, and the pods started, while nothing changes.
-fn rest(stage: &Stage, running: &mut Running, releases: &mut [Wanted], count: f64) -> (f64, f64) {
+fn rest(muster: &mut Muster, count: f64) -> (f64, f64) {
+    let (stage, running, releases) = (muster.stage, &mut muster.running, &mut muster.releases);
     for release in &mut *releases {
         release.spec["interval"] = format!("{}s", REST.as_secs()).into();
     }
@@ -175,23 +218,19 @@ fn rest(stage: &Stage, running: &mut Running, releases: &mut [Wanted], count: f6
 }
 
 /// Times releases that are declared at once, each depending on the one before.
-pub fn chain(contender: Contender, samples: &mut Samples) {
+pub fn chain(mut sheet: Sheet) {
     let stage = Stage::start();
     let chart = INSTALL_CHARTS[0].chart();
     let namespace = &tenants(&stage, &chart, 1)[0];
     let link = |index: usize| {
-        let mut release = podinfo(&chart, namespace, format!("link{index}"), true);
+        let mut release = podinfo(&chart, namespace, &format!("link{index}"), true);
         if let Some(previous) = index.checked_sub(1) {
             release.spec["dependsOn"] = json!([{"name": format!("link{previous}")}]);
         }
         release
     };
-    let _running = contender.start(&stage);
+    let _running = sheet.contender.start(&stage);
     let time = stage.declare(&(0..CHAIN).map(link).collect::<Vec<_>>());
-    samples.add(
-        format!("a chain of {CHAIN} dependencies: install"),
-        Unit::Seconds,
-        contender,
-        time.as_secs_f64(),
-    );
+    let title = format!("a chain of {CHAIN} dependencies: install");
+    sheet.add(title, Unit::Seconds, time.as_secs_f64());
 }

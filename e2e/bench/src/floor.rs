@@ -7,7 +7,8 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use pinnace_e2e::{documents, kind, merged};
+use pinnace_e2e::{kind, merged};
+use pinnace_format::yaml::{self, Numbers};
 use serde_json::{Value, json};
 
 use crate::{
@@ -25,12 +26,25 @@ pub struct Writes {
     model: (String, String),
     /// As JSON, by revision.
     objects: [String; 2],
+    /// The chart's `crds/`, as JSON. Controllers apply them on install.
+    crds: String,
     record: Value,
     cluster_scoped: HashSet<String>,
 }
 
+/// Reads YAML as Kubernetes does, where `0755` is octal.
+fn as_json(manifest: &str) -> String {
+    let documents = yaml::split(manifest.as_bytes()).expect("YAML");
+    let read = |text: &[u8]| yaml::to_value(text, Numbers::Exact).expect("YAML");
+    let objects = documents.iter().map(|text| read(text.as_bytes()));
+    objects
+        .filter(Value::is_object)
+        .collect::<Value>()
+        .to_string()
+}
+
 impl Writes {
-    /// Installs, upgrades and uninstalls the model. Its CRDs stay, so no contender pays for them.
+    /// Installs, upgrades and uninstalls the model. Its CRDs stay, so no contender creates them.
     pub fn capture(stage: &Stage, model: &Wanted, changed: &Value) -> Self {
         let archive = model.chart.save(&stage.dir);
         let helm = stage.cluster.helm(&model.namespace);
@@ -41,7 +55,7 @@ impl Writes {
                 &archive.to_string_lossy(),
                 &format!("--set-json={values}"),
             ]);
-            Value::from(documents(&helm.run(&["get", "manifest", &model.name]))).to_string()
+            as_json(&helm.run(&["get", "manifest", &model.name]))
         });
         let secret = stage
             .cluster
@@ -54,6 +68,7 @@ impl Writes {
             "--no-headers",
         ]);
         Self {
+            crds: as_json(&helm.run(&["show", "crds", &archive.to_string_lossy()])),
             archive,
             model: (model.namespace.clone(), model.name.clone()),
             objects,
@@ -110,7 +125,11 @@ impl Writes {
             )
         };
         let prepared: Vec<_> = releases.iter().map(prepare).collect();
+        let crds: Vec<Value> = serde_json::from_str(&self.crds).expect("JSON");
+        let crds = crds.iter().filter(|_| revision == 1);
+        let crds: Vec<_> = crds.map(|crd| apply(crd, "")).collect();
         let start = Instant::now();
+        stage.runtime.block_on(stage.send_all(crds, AT_ONCE));
         stage
             .runtime
             .block_on(stream::iter(prepared).for_each_concurrent(

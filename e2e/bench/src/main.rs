@@ -5,26 +5,36 @@
     reason = "a trial that goes wrong must end the run, not yield a figure"
 )]
 
+mod actions;
 mod charts;
 mod contender;
 mod fleet;
 mod floor;
-mod memory;
 mod plot;
 mod releases;
 mod report;
 mod stage;
+mod usage;
 
-use std::path::PathBuf;
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use clap::{Parser, ValueEnum};
 
-use crate::{contender::Contender, fleet::Fleet, report::Samples};
+use crate::{
+    contender::{Contender, Entrant},
+    fleet::Fleet,
+    report::{Samples, Sheet},
+};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Workload {
     /// The eight install charts, from no pod and on a warm runner.
     Charts,
+    /// Drift checks, tests, rollbacks and remote clusters, on two other charts.
+    Actions,
     /// Many small releases: install, upgrade, restart, rest and memory.
     Fleet,
     /// Ten releases, each depending on the last.
@@ -41,80 +51,105 @@ struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "charts,fleet,chain,scale"
+        default_value = "charts,actions,fleet,chain,scale"
     )]
     workloads: Vec<Workload>,
     /// Trials of each contender. Their order is reversed each time.
     #[arg(long, default_value_t = 3)]
     repeats: usize,
+    /// Do not repeat a trial that took longer than this.
+    #[arg(long, value_name = "SECONDS")]
+    repeat_under: Option<u64>,
     /// The fleet's size.
     #[arg(long, default_value_t = 1000)]
     releases: usize,
     /// Whether the fleet waits for readiness.
     #[arg(long, value_delimiter = ',', default_value = "true,false")]
     wait: Vec<bool>,
-    /// The concurrencies from which each rival's best is taken.
+    /// The concurrencies from which a small fleet picks each rival's best.
     #[arg(long, value_delimiter = ',', default_value = "4,10,20")]
     concurrency: Vec<usize>,
-    /// Only the contenders whose name contains one of these.
-    #[arg(long, value_delimiter = ',', default_value = "")]
-    only: Vec<String>,
+    /// The contenders [default: Pinnace, the baseline and the floor]
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Entrant>,
     /// The folder for the table and the plot.
     #[arg(long, default_value = "target/bench")]
     out: PathBuf,
 }
 
+/// One contender's turn at one workload, on a cluster of its own.
+struct Trial {
+    contender: Contender,
+    run: Box<dyn Fn(Sheet)>,
+}
+
 impl Options {
-    /// The contenders of one round, in its order.
-    fn contenders(&self, round: usize, concurrencies: &[usize], with_helm: bool) -> Vec<Contender> {
-        let peer = std::env::var_os("PINNACE_E2E_PEER").is_some();
-        let mut all = vec![Contender::Pinnace];
-        for &at_once in concurrencies {
-            all.extend(peer.then_some(Contender::Peer(at_once)));
-            all.extend((with_helm || !peer).then_some(Contender::Helm(at_once)));
-            all.push(Contender::Floor(at_once));
+    fn entrants(&self) -> Vec<Entrant> {
+        if !self.only.is_empty() {
+            return self.only.clone();
         }
-        all.retain(|one| self.only.iter().any(|part| one.name().contains(part)));
-        if round % 2 == 1 {
-            all.reverse();
+        let baseline = match std::env::var_os("PINNACE_E2E_PEER") {
+            Some(_) => Entrant::Peer,
+            None => Entrant::Helm,
+        };
+        vec![Entrant::Pinnace, baseline, Entrant::Floor]
+    }
+
+    fn trials(&self, workload: Workload, entrant: Entrant) -> Vec<Trial> {
+        // One release at a time needs no more than the least concurrency.
+        let alone = |run: fn(Sheet)| Trial {
+            contender: entrant.at(self.concurrency[0]),
+            run: Box::new(run),
+        };
+        let fleet = |releases, wait, extra_crds| Fleet {
+            releases,
+            wait,
+            extra_crds,
+        };
+        match workload {
+            Workload::Charts => vec![alone(charts::run)],
+            Workload::Actions if entrant.is_controller() => vec![alone(actions::run)],
+            Workload::Chain if entrant.is_controller() => vec![alone(fleet::chain)],
+            Workload::Fleet => (self.wait.iter())
+                .map(|&wait| fleet(self.releases, wait, 0))
+                .map(|fleet| Trial {
+                    contender: fleet.at_its_best(entrant, &self.concurrency),
+                    run: Box::new(move |sheet| fleet.run(sheet)),
+                })
+                .collect(),
+            Workload::Scale if entrant == Entrant::Pinnace => [(1, 0), (10, 0), (1, 500)]
+                .map(|(times, crds)| fleet(self.releases * times, true, crds))
+                .map(|fleet| Trial {
+                    contender: entrant.at(0),
+                    run: Box::new(move |sheet| fleet.scale(sheet)),
+                })
+                .into(),
+            Workload::Actions | Workload::Chain | Workload::Scale => Vec::new(),
         }
-        all
     }
 }
 
 fn main() -> std::io::Result<()> {
     let options = Options::parse();
-    let mut samples = Samples::default();
-    let wanted = |workload| options.workloads.contains(&workload);
-    let fleet = |releases, wait, extra_crds| Fleet {
-        releases,
-        wait,
-        extra_crds,
-    };
-    // One release at a time needs no more than the least concurrency.
-    let least = &options.concurrency[..1];
-    for round in 0..options.repeats {
-        if wanted(Workload::Charts) {
-            charts::run(&options.contenders(round, least, true), &mut samples);
+    std::fs::create_dir_all(&options.out)?;
+    let mut trials = Vec::new();
+    for &workload in &options.workloads {
+        for entrant in options.entrants() {
+            trials.extend(options.trials(workload, entrant));
         }
-        for &wait in options.wait.iter().filter(|_| wanted(Workload::Fleet)) {
-            for contender in options.contenders(round, &options.concurrency, false) {
-                fleet(options.releases, wait, 0).run(contender, &mut samples);
+    }
+    let limit = (options.repeat_under).map_or(Duration::MAX, Duration::from_secs);
+    let mut samples = Samples::default();
+    for _ in 0..options.repeats {
+        for trial in std::mem::take(&mut trials) {
+            let start = Instant::now();
+            (trial.run)(samples.sheet(trial.contender));
+            std::fs::write(options.out.join("results.md"), samples.table())?;
+            std::fs::write(options.out.join("results.svg"), plot::draw(&samples.rows()))?;
+            if start.elapsed() < limit {
+                trials.insert(0, trial);
             }
         }
-        if wanted(Workload::Chain) {
-            let contenders = options.contenders(round, least, false).into_iter();
-            contenders
-                .filter(|one| one.is_controller())
-                .for_each(|one| fleet::chain(one, &mut samples));
-        }
-        if wanted(Workload::Scale) {
-            fleet(options.releases * 10, true, 0).run(Contender::Pinnace, &mut samples);
-            fleet(options.releases, true, 500).run(Contender::Pinnace, &mut samples);
-        }
-        std::fs::create_dir_all(&options.out)?;
-        std::fs::write(options.out.join("results.md"), samples.table())?;
-        std::fs::write(options.out.join("results.svg"), plot::draw(&samples.rows()))?;
     }
     print!("{}", samples.table());
     Ok(())

@@ -3,6 +3,7 @@
 use std::{
     collections::HashSet,
     pin::pin,
+    slice::from_ref,
     time::{Duration, Instant},
 };
 
@@ -33,7 +34,25 @@ pub struct Wanted<'a> {
     pub spec: Value,
 }
 
-impl Wanted<'_> {
+impl<'a> Wanted<'a> {
+    /// One that waits for nothing.
+    pub fn new(namespace: &str, name: &str, chart: &'a Chart, values: Value) -> Self {
+        Self {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            chart,
+            values,
+            wait: false,
+            spec: json!({}),
+        }
+    }
+
+    fn path(&self) -> String {
+        let version = kind::HELM_RELEASE.api_version;
+        let collection = kind::collection_path(version, "HelmRelease", &self.namespace);
+        format!("{collection}/{}", self.name)
+    }
+
     fn object(&self) -> Value {
         let waiting = json!({"disableWait": !self.wait});
         let spec = json!({
@@ -54,39 +73,45 @@ impl Wanted<'_> {
 impl Stage {
     /// Applies the HelmReleases, and times them until each is Ready at a new generation.
     pub fn declare(&self, releases: &[Wanted]) -> Duration {
-        self.time(
-            releases,
-            releases
-                .iter()
-                .map(|release| apply(&release.object(), ""))
-                .collect(),
-            false,
-        )
+        let requests = releases.iter().map(|release| apply(&release.object(), ""));
+        self.time(releases, requests.collect(), is_ready)
+    }
+
+    /// Applies a HelmRelease whose upgrade fails, and times it until it has been rolled back.
+    pub fn remediate(&self, release: &Wanted) -> Duration {
+        let is_remediated =
+            |it: &Object| it.is_observed() && it.has("Remediated", "True", "RollbackSucceeded");
+        let request = apply(&release.object(), "");
+        self.time(from_ref(release), vec![request], is_remediated)
+    }
+
+    /// Asks for a reconcile, as `flux reconcile` does, and times it.
+    pub fn reconcile(&self, release: &Wanted) -> Duration {
+        let patch =
+            json!({"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": "now"}}});
+        let request = request(
+            "PATCH",
+            &release.path(),
+            "application/merge-patch+json",
+            &patch,
+        );
+        let is_done =
+            |it: &Object| it.text("/status/lastHandledReconcileAt") == "now" && is_ready(it);
+        self.time(from_ref(release), vec![request], is_done)
     }
 
     /// Deletes the HelmReleases, and times them until each is gone.
     pub fn withdraw(&self, releases: &[Wanted]) -> Duration {
-        let delete = |release: &Wanted| {
-            let collection = kind::collection_path(
-                kind::HELM_RELEASE.api_version,
-                "HelmRelease",
-                &release.namespace,
-            );
-            request(
-                "DELETE",
-                &format!("{collection}/{}", release.name),
-                "application/json",
-                &json!({}),
-            )
-        };
-        self.time(releases, releases.iter().map(delete).collect(), true)
+        let delete = |it: &Wanted| request("DELETE", &it.path(), "application/json", &json!({}));
+        self.time(releases, releases.iter().map(delete).collect(), |_| false)
     }
 
+    /// Sends the requests, and waits until each release is done or gone.
     fn time(
         &self,
         releases: &[Wanted],
         requests: Vec<http::Request<Vec<u8>>>,
-        deleting: bool,
+        is_done: impl Fn(&Object) -> bool,
     ) -> Duration {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(
             "helm.toolkit.fluxcd.io",
@@ -112,9 +137,9 @@ impl Stage {
             let settle = async {
                 while !pending.is_empty() {
                     let object = match next().await {
-                        Event::Delete(object) if deleting => object,
+                        Event::Delete(object) => object,
                         Event::Apply(object) | Event::InitApply(object)
-                            if !deleting && is_ready(&object) =>
+                            if is_done(&summary(&object)) =>
                         {
                             object
                         }
@@ -132,18 +157,15 @@ impl Stage {
     }
 }
 
-fn is_ready(object: &DynamicObject) -> bool {
-    let status = Object(json!({"status": {"conditions": object.data["status"]["conditions"]}}));
-    let ready = status.condition("Ready");
-    let failed = ready
-        .as_ref()
-        .filter(|ready| ready.status == "False" && ready.reason.ends_with("Failed"));
-    assert!(
-        failed.is_none(),
-        "{:?} failed: {}",
-        object.metadata.name,
-        status.message()
-    );
-    object.data["status"]["observedGeneration"].as_i64() == object.metadata.generation
-        && ready.is_some_and(|ready| ready.status == "True")
+/// As much of a HelmRelease as shows how it fares.
+fn summary(DynamicObject { metadata, data, .. }: &DynamicObject) -> Object {
+    let metadata = json!({"name": metadata.name, "generation": metadata.generation});
+    Object(json!({"metadata": metadata, "status": data["status"]}))
+}
+
+fn is_ready(release: &Object) -> bool {
+    let ready = release.condition("Ready");
+    let failed = ready.is_some_and(|it| it.status == "False" && it.reason.ends_with("Failed"));
+    assert!(!failed, "{} failed: {}", release.name(), release.message());
+    release.is_ready()
 }

@@ -1,8 +1,8 @@
 //! Collects samples, and sums them up as medians and spreads.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::fmt::Write;
 
-use crate::contender::Contender;
+use crate::{contender::Contender, usage::Work};
 
 /// The contenders' names, in the table's order.
 pub const COLUMNS: [&str; 4] = ["Pinnace", "helm-controller", "helm", "floor"];
@@ -15,7 +15,13 @@ pub enum Unit {
 }
 
 #[derive(Default)]
-pub struct Samples(Vec<(String, Unit, BTreeMap<Contender, Vec<f64>>)>);
+pub struct Samples(Vec<(String, Unit, [Vec<f64>; 4])>);
+
+/// Where one trial enters its samples.
+pub struct Sheet<'a> {
+    pub contender: Contender,
+    samples: &'a mut Samples,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Summary {
@@ -24,7 +30,7 @@ pub struct Summary {
     most: f64,
 }
 
-/// One measure, with each contender at its best concurrency.
+/// One measure.
 pub struct Row<'a> {
     pub title: &'a str,
     pub unit: Unit,
@@ -32,15 +38,15 @@ pub struct Row<'a> {
     pub cells: [Option<Summary>; 4],
 }
 
-fn summarise(values: &[f64]) -> Summary {
+fn summarise(values: &[f64]) -> Option<Summary> {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);
-    let last = sorted.len() - 1;
-    Summary {
+    let last = sorted.len().checked_sub(1)?;
+    Some(Summary {
         median: sorted[last / 2].midpoint(sorted[last.div_ceil(2)]),
         least: sorted[0],
         most: sorted[last],
-    }
+    })
 }
 
 /// About three significant digits.
@@ -52,33 +58,63 @@ pub fn figure(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+impl Sheet<'_> {
+    pub fn add(&mut self, title: String, unit: Unit, value: f64) {
+        let (entrant, rows) = (self.contender.entrant, &mut self.samples.0);
+        eprintln!("{title}, {entrant:?}: {}", figure(value));
+        let known = rows.iter().position(|(known, ..)| *known == title);
+        let index = known.unwrap_or_else(|| {
+            rows.push((title, unit, Default::default()));
+            rows.len() - 1
+        });
+        rows[index].2[entrant as usize].push(value);
+    }
+
+    /// Enters who did the work, for one of `count` things.
+    pub fn add_work(&mut self, title: &str, work: Work, count: f64) {
+        // A `helm` process has ended by the time it would be counted.
+        let own = (self.contender.entrant.is_controller()).then_some(("own", work.contender));
+        let others = [
+            ("API server and etcd", work.api_server),
+            ("rest of Kubernetes", work.bystanders),
+        ];
+        for (whose, seconds) in own.into_iter().chain(others) {
+            self.add(format!("{title}, {whose}"), Unit::Seconds, seconds / count);
+        }
+    }
+}
+
+impl Summary {
+    fn show(self, unit: Unit) -> String {
+        let (factor, suffix) = match unit {
+            Unit::Seconds if self.median < 1.0 => (1000.0, " ms"),
+            Unit::Seconds => (1.0, " s"),
+            Unit::Mebibytes => (1.0, " MiB"),
+            Unit::Count => (1.0, ""),
+        };
+        let [median, least, most] =
+            [self.median, self.least, self.most].map(|it| figure(it * factor));
+        if least == most {
+            format!("{median}{suffix}")
+        } else {
+            format!("{median}{suffix} ({least}–{most})")
+        }
+    }
+}
+
 impl Samples {
-    pub fn add(&mut self, title: String, unit: Unit, contender: Contender, value: f64) {
-        eprintln!("{title}, {contender:?}: {}", figure(value));
-        let index = self
-            .0
-            .iter()
-            .position(|(known, ..)| *known == title)
-            .unwrap_or_else(|| {
-                self.0.push((title, unit, BTreeMap::new()));
-                self.0.len() - 1
-            });
-        self.0[index].2.entry(contender).or_default().push(value);
+    pub fn sheet(&mut self, contender: Contender) -> Sheet<'_> {
+        Sheet {
+            contender,
+            samples: self,
+        }
     }
 
     pub fn rows(&self) -> Vec<Row<'_>> {
-        let best = |samples: &BTreeMap<Contender, Vec<f64>>, name| {
-            let variants = samples
-                .iter()
-                .filter(|(contender, _)| contender.name() == name);
-            variants
-                .map(|(_, values)| summarise(values))
-                .min_by(|a, b| a.median.total_cmp(&b.median))
-        };
         let rows = self.0.iter().map(|(title, unit, samples)| Row {
             title,
             unit: *unit,
-            cells: COLUMNS.map(|name| best(samples, name)),
+            cells: samples.each_ref().map(|values| summarise(values)),
         });
         rows.collect()
     }
@@ -90,23 +126,6 @@ impl Samples {
             "|---".repeat(7)
         );
         for Row { title, unit, cells } in self.rows() {
-            let suffix = match unit {
-                Unit::Seconds => " s",
-                Unit::Mebibytes => " MiB",
-                Unit::Count => "",
-            };
-            let cell = |Summary {
-                            median,
-                            least,
-                            most,
-                        }| {
-                let spread = if least < most {
-                    format!(" ({}–{})", figure(least), figure(most))
-                } else {
-                    String::new()
-                };
-                format!("{}{suffix}{spread}", figure(median))
-            };
             let ratio = |above: Option<Summary>, below: Option<Summary>| {
                 let (above, below) = above.zip(below.filter(|below| below.median > 0.0))?;
                 Some(format!("{:.1}", above.median / below.median)).filter(|_| above.median > 0.0)
@@ -114,7 +133,7 @@ impl Samples {
             let [ours, peer, helm, floor] = cells;
             let ratios = [ratio(peer.or(helm), ours), ratio(ours, floor)];
             let texts: Vec<_> = cells
-                .map(|summary| summary.map(cell))
+                .map(|summary| summary.map(|summary| summary.show(unit)))
                 .into_iter()
                 .chain(ratios)
                 .map(Option::unwrap_or_default)
@@ -128,21 +147,22 @@ impl Samples {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::contender::Entrant;
 
     #[test]
-    fn a_rival_is_shown_at_its_best_concurrency() {
+    fn a_row_has_medians_spreads_and_ratios() {
         let mut samples = Samples::default();
-        let trials = [
-            (Contender::Pinnace, [1.0, 3.0]),
-            (Contender::Peer(4), [9.0, 30.0]),
-            (Contender::Peer(10), [10.0, 12.0]),
+        let trials: [(_, &[f64]); 3] = [
+            (Entrant::Pinnace, &[1.0, 3.0]),
+            (Entrant::Peer, &[30.0, 9.0, 11.0]),
+            (Entrant::Floor, &[0.5]),
         ];
-        for (contender, values) in trials {
-            for value in values {
-                samples.add("x".into(), Unit::Seconds, contender, value);
+        for (entrant, values) in trials {
+            for &value in values {
+                (samples.sheet(entrant.at(1))).add("x".into(), Unit::Seconds, value);
             }
         }
-        let row = "| x | 2.00 s (1.00–3.00) | 11.0 s (10.0–12.0) |  |  | 5.5 |  |";
+        let row = "| x | 2.00 s (1.00–3.00) | 11.0 s (9.00–30.0) |  | 500 ms | 5.5 | 4.0 |";
         assert_eq!(samples.table().lines().last(), Some(row));
     }
 }

@@ -92,7 +92,9 @@ impl Stage {
             .enable_all()
             .build()
             .expect("a runtime");
-        let client = runtime.block_on(async { cluster.config().try_into().expect("a client") });
+        let mut config = cluster.config();
+        config.disable_compression = true;
+        let client = runtime.block_on(async { pinnace_client::connect(config).expect("a client") });
         Self {
             dir,
             cluster,
