@@ -1,6 +1,9 @@
 //! `pinnace build` and `pinnace diff`.
 
-use std::fs;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc;
+use std::{fs, thread};
 
 use pinnace_e2e::install_charts::INSTALL_CHARTS;
 use pinnace_e2e::{Case, Chart, Object, kind, merged};
@@ -12,6 +15,7 @@ use crate::fixtures::{
     assert_contains, awkward, config_map, deployment, hook, installed, message, secret,
     with_objects,
 };
+use crate::remote::{kubeconfig, remote_for, through};
 
 /// Files on a user's disk.
 struct Desk(TempDir);
@@ -157,6 +161,57 @@ fn diff_calls_out_an_object_that_the_release_may_not_adopt() {
     };
     assert_contains(&diff(true), &["[REFUSED]", "invalid ownership metadata"]);
     assert!(!diff(false).contains("[REFUSED]"));
+}
+
+/// The URL of an HTTP proxy that leads only to `target`, and a receiver of its requests.
+fn proxy_to(target: String) -> (String, mpsc::Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let (requests, received) = mpsc::channel();
+    thread::spawn(move || {
+        for mut near in listener.incoming().flatten() {
+            let lines = BufReader::new(&near).lines().map(Result::unwrap);
+            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            requests.send(head[0].clone()).unwrap();
+            let far = TcpStream::connect(&target).unwrap();
+            near.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            for ends in [[&near, &far], [&far, &near]] {
+                let [mut from, mut to] = ends.map(|end| end.try_clone().unwrap());
+                thread::spawn(move || io::copy(&mut from, &mut to));
+            }
+        }
+    });
+    (url, received)
+}
+
+#[test]
+fn diff_reaches_another_cluster_by_the_callers_context_and_proxy() {
+    let (case, desk) = (Case::hosted("diff-remote", &[]), Desk::new());
+    let mut far = kubeconfig(remote_for(&case));
+    let spec = through(&case, "value", &far);
+    installed(&case, spec.clone());
+
+    let server = far["clusters"][0]["cluster"]["server"].as_str().unwrap();
+    let server = server.trim_start_matches("https://").to_owned();
+    let (proxy, requests) = proxy_to(server.clone());
+    far["clusters"][0]["cluster"]["proxy-url"] = proxy.into();
+    far["contexts"][0]["context"] = json!({"cluster": "far", "user": "far"});
+    let mut both = kubeconfig(case.cluster());
+    for list in ["clusters", "users", "contexts"] {
+        let entry = merged(far[list][0].clone(), &json!({"name": "far"}));
+        both[list].as_array_mut().unwrap().push(entry);
+    }
+    let path = desk.0.path().join("kubeconfig");
+    fs::write(&path, both.to_string()).unwrap();
+
+    let changed = merged(spec, &json!({"values": {"message": "bye"}}));
+    let file = desk.file(&[case.manifest("app", changed)]);
+    let (chart, config) = (desk.chart(&Chart::probe()), path.to_str().unwrap());
+    let diff = ["diff", &file, &chart, "--kubeconfig", config];
+    assert_contains(&pinnace(&case, &diff).ends_with(2), &["--target-context"]);
+    let shown = pinnace(&case, &[&diff[..], &["--target-context=far"]].concat()).ends_with(1);
+    assert_contains(&shown, &["-  message: hello\n+  message: bye\n"]);
+    assert_contains(&requests.try_recv().unwrap(), &["CONNECT", &server]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ pub fn kubeconfig(cluster: &Cluster) -> Value {
 }
 
 /// Gives the case its namespace in the remote cluster too.
-fn remote_for(case: &Case) -> &'static Cluster {
+pub fn remote_for(case: &Case) -> &'static Cluster {
     let metadata = json!({"name": case.namespace()});
     let remote = REMOTE.cluster();
     remote.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
@@ -23,7 +23,7 @@ fn remote_for(case: &Case) -> &'static Cluster {
 }
 
 /// Stores a kubeconfig, and returns a spec that uses it.
-fn through(case: &Case, key: &str, kubeconfig: &Value) -> Value {
+pub fn through(case: &Case, key: &str, kubeconfig: &Value) -> Value {
     case.apply(secret("remote", &json!({key: kubeconfig.to_string()})));
     json!({"serviceAccountName": null, "kubeConfig": {"secretRef": {"name": "remote"}}})
 }

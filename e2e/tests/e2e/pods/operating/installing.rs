@@ -3,7 +3,7 @@
 use pinnace_e2e::{kind, repository};
 use serde_json::json;
 
-use super::{assert_no_trace, case, deployments, install};
+use super::{assert_no_trace, case, confined, deployments, install};
 use crate::cli::pinnace;
 use crate::fixtures::{assert_contains, exists};
 
@@ -67,4 +67,25 @@ fn pinnace_is_installed_checked_repaired_and_drained() {
     late.remove();
     assert!(exists(&case, "app"));
     assert_contains(&pinnace(&case, &["check"]).fails(), &["pinnace install"]);
+}
+
+#[test]
+fn a_killed_install_is_unlocked_and_a_forced_uninstall_interrupts_a_job() {
+    let case = case("force");
+    let mut killed = pinnace(&case, &["install", &confined(&case), "--tag=absent"]);
+    killed.says("waiting for Deployment");
+    drop(killed);
+    let refused = pinnace(&case, &["install", "--tag=dev"]).fails();
+    assert_contains(&refused, &["pending-install", "--unlock"]);
+    pinnace(&case, &["install", "--tag=dev", "--unlock"]).succeeds();
+
+    let release = case.declare("app", json!({}));
+    release.ready_at(1);
+    release.patch(json!({"values": {"gate": 1}}));
+    release.wait_message("waiting for Gate");
+    pinnace(&case, &["uninstall", "--force"]).succeeds();
+    assert_no_trace(&case);
+    assert_contains(&release.history(), &["1 deployed", "2 failed"]);
+    release.remove();
+    assert!(exists(&case, "app"));
 }

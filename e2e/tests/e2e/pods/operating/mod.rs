@@ -55,14 +55,17 @@ fn case(name: &str) -> Case {
     case
 }
 
-/// Installs a Pinnace for the case's namespace alone.
-fn install(case: &Case) -> String {
+/// The flag that confines a Pinnace to the case's namespace.
+fn confined(case: &Case) -> String {
     let class = case.namespace();
-    let values = format!(
+    format!(
         "--set=flags.watch-all-namespaces=false,defaultRunnerClass={class},\
          runnerClasses.default=null,runnerClasses.{class}.placement=Tenant"
-    );
-    pinnace(case, &["install", &values]).succeeds()
+    )
+}
+
+fn install(case: &Case) -> String {
+    pinnace(case, &["install", &confined(case)]).succeeds()
 }
 
 /// The namespace's Deployments, as `name=replicas`.
