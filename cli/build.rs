@@ -6,6 +6,7 @@ use std::env;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-changed=../.cargo");
     let target = |property| env::var(format!("CARGO_CFG_TARGET_{property}")).unwrap_or_default();
     if target("OS") == "linux"
         && target("ENV") == "gnu"
