@@ -23,7 +23,7 @@ const CHARTS: [InstallChart; 2] = [
         "mimir",
         "bitnami+charts+grafana-mimir",
         "gateway.podAnnotations",
-        &[],
+        &["minio.provisioning.enabled"],
     ),
 ];
 
@@ -80,7 +80,7 @@ pub fn run(mut sheet: Sheet) {
         add("test", stage.declare(from_ref(&release)));
 
         release.spec = json!({"upgrade": {"remediation": {"remediateLastFailure": true}}});
-        release.values = json!({"benchFault": true});
+        release.values = merged(install.values(), &json!({"benchFault": true}));
         add("failed upgrade and rollback", stage.remediate(&release));
         add("uninstall", stage.withdraw(from_ref(&release)));
 

@@ -18,7 +18,8 @@ use serde_json::{Value, json};
 
 use crate::stage::{ACCOUNT, Stage, apply, request};
 
-const PATIENCE: Duration = Duration::from_hours(1);
+/// For the next release to be done.
+const PATIENCE: Duration = Duration::from_secs(90);
 /// As many writers as kustomize-controller has by default.
 const WRITERS: usize = 4;
 
@@ -60,7 +61,7 @@ impl<'a> Wanted<'a> {
             "chartRef": {"kind": "HelmChart", "name": self.chart.field("name")},
             "serviceAccountName": ACCOUNT,
             "values": self.values,
-            "install": waiting, "upgrade": waiting, "uninstall": waiting,
+            "install": waiting, "upgrade": waiting, "rollback": waiting, "uninstall": waiting,
         });
         json!({
             "apiVersion": kind::HELM_RELEASE.api_version, "kind": "HelmRelease",
@@ -79,8 +80,10 @@ impl Stage {
 
     /// Applies a HelmRelease whose upgrade fails, and times it until it has been rolled back.
     pub fn remediate(&self, release: &Wanted) -> Duration {
-        let is_remediated =
-            |it: &Object| it.is_observed() && it.has("Remediated", "True", "RollbackSucceeded");
+        let is_remediated = |it: &Object| {
+            assert!(!it.has("Remediated", "False", "RollbackFailed"), "{it:?}");
+            it.is_observed() && it.has("Remediated", "True", "RollbackSucceeded")
+        };
         let request = apply(&release.object(), "");
         self.time(from_ref(release), vec![request], is_remediated)
     }
@@ -134,24 +137,25 @@ impl Stage {
             };
             while !matches!(next().await, Event::InitDone) {}
             let start = Instant::now();
-            let settle = async {
-                while !pending.is_empty() {
-                    let object = match next().await {
-                        Event::Delete(object) => object,
-                        Event::Apply(object) | Event::InitApply(object)
-                            if is_done(&summary(&object)) =>
-                        {
-                            object
-                        }
-                        _ => continue,
-                    };
-                    pending.remove(&(object.metadata.namespace, object.metadata.name));
+            let mut next_done = async || loop {
+                match next().await {
+                    Event::Delete(object) => return object,
+                    Event::Apply(object) | Event::InitApply(object)
+                        if is_done(&summary(&object)) =>
+                    {
+                        return object;
+                    }
+                    _ => {}
                 }
             };
-            let both = futures::future::join(self.send_all(requests, WRITERS), settle);
-            tokio::time::timeout(PATIENCE, both)
-                .await
-                .expect("every release to settle");
+            let settle = async {
+                while !pending.is_empty() {
+                    let done = tokio::time::timeout(PATIENCE, next_done()).await;
+                    let metadata = done.expect("a release to settle").metadata;
+                    pending.remove(&(metadata.namespace, metadata.name));
+                }
+            };
+            futures::future::join(self.send_all(requests, WRITERS), settle).await;
             start.elapsed()
         })
     }
