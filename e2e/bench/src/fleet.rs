@@ -37,10 +37,13 @@ struct Muster<'a> {
 }
 
 fn podinfo<'a>(chart: &'a Chart, namespace: &str, name: &str, wait: bool) -> Wanted<'a> {
+    // Or kube-proxy would rewrite thousands of rules, again and again, on the machine being measured.
+    let unproxied = json!({"service.kubernetes.io/service-proxy-name": "none"});
+    let values = json!({"replicaCount": 0, "service": {"additionalLabels": unproxied}});
     Wanted {
         wait,
         spec: json!({"driftDetection": {"mode": "enabled"}}),
-        ..Wanted::new(namespace, name, chart, json!({"replicaCount": 0}))
+        ..Wanted::new(namespace, name, chart, values)
     }
 }
 

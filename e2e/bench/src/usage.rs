@@ -11,6 +11,17 @@ use std::{
 use crate::stage::Stage;
 
 const PERIOD: Duration = Duration::from_millis(500);
+/// The processes that `e2e/cluster` starts. Pods descend from the first.
+const CLUSTER: [&str; 8] = [
+    "init",
+    "etcd",
+    "apiserver",
+    "controller-manager",
+    "scheduler",
+    "containerd",
+    "kubelet",
+    "proxy",
+];
 /// Linux's `USER_HZ`.
 const TICKS_PER_SECOND: f64 = 100.0;
 
@@ -25,7 +36,7 @@ enum Role {
 }
 
 /// The processes of this program and of its cluster.
-pub struct Family([String; 2]);
+pub struct Family(Vec<String>);
 
 /// Processor time, in seconds.
 #[derive(Clone, Copy, Default)]
@@ -74,7 +85,8 @@ fn seconds(process: &str) -> f64 {
 
 impl Family {
     pub fn of(stage: &Stage) -> Self {
-        Self([std::process::id().to_string(), stage.process("init")])
+        let cluster = CLUSTER.map(|name| stage.process(name));
+        Self([&cluster[..], &[std::process::id().to_string()]].concat())
     }
 
     fn members(&self) -> impl Iterator<Item = (String, Role)> {
