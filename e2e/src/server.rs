@@ -12,11 +12,13 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::Object;
 use crate::runtime::RUNTIME;
 
-/// Serves the files that it is given, and keeps the JSON that is posted to it.
+/// Serves the files that it is given, and keeps the JSON that is posted to it. It stops with
+/// its last clone.
+#[derive(Clone)]
 pub struct Server {
     address: SocketAddr,
     content: Shared,
-    _task: AbortOnDropHandle<()>,
+    _task: Arc<AbortOnDropHandle<()>>,
 }
 
 #[derive(Clone, Default)]
@@ -55,10 +57,10 @@ impl Server {
         Self {
             address: listener.local_addr().expect("a bound address"),
             content,
-            _task: AbortOnDropHandle::new(RUNTIME.spawn(async move {
+            _task: Arc::new(AbortOnDropHandle::new(RUNTIME.spawn(async move {
                 let listener = tokio::net::TcpListener::from_std(listener).expect("a socket");
                 axum::serve(listener, router).await.expect("serving");
-            })),
+            }))),
         }
     }
 

@@ -37,7 +37,7 @@ impl Artifact {
 /// An OCIRepository, HelmChart or ExternalArtifact.
 pub struct Source {
     cluster: Cluster,
-    server: &'static Server,
+    server: Server,
     kind: Kind,
     namespace: String,
     name: String,
@@ -47,14 +47,14 @@ impl Source {
     /// A handle on an object that need not exist yet.
     pub fn new(
         cluster: &Cluster,
-        server: &'static Server,
+        server: &Server,
         kind: Kind,
         namespace: &str,
         name: &str,
     ) -> Self {
         Self {
             cluster: cluster.clone(),
-            server,
+            server: server.clone(),
             kind,
             namespace: namespace.into(),
             name: name.into(),

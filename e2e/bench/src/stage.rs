@@ -17,7 +17,7 @@ pub struct Stage {
     pub cluster: Cluster,
     pub client: kube::Client,
     pub runtime: Runtime,
-    server: &'static Server,
+    server: Server,
 }
 
 /// A request whose body is JSON.
@@ -87,7 +87,7 @@ impl Stage {
         let addresses: Vec<_> = (9790..9798)
             .map(|port| format!("{}:{port}", host.trim()))
             .collect();
-        let server = Box::leak(Box::new(Server::on_first_free(&addresses.join(","))));
+        let server = Server::on_first_free(&addresses.join(","));
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
@@ -119,7 +119,7 @@ impl Stage {
         let name = chart.field("name");
         let source = Source::new(
             &self.cluster,
-            self.server,
+            &self.server,
             kind::HELM_CHART,
             namespace,
             name,
