@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pinnace_e2e::{Artifact, Chart, install_charts::INSTALL_CHARTS, merged};
+use pinnace_e2e::{Artifact, Chart, eventually, install_charts::INSTALL_CHARTS, merged};
 use serde_json::{Value, json};
 
 use crate::{
@@ -78,11 +78,26 @@ fn extra_crd(index: usize) -> Value {
     })
 }
 
+/// Returns once the garbage collector watches them all, which it starts to do within half a minute.
+fn add_crds(stage: &Stage, count: usize) {
+    let crds = (0..count).map(|index| apply(&extra_crd(index), ""));
+    stage.runtime.block_on(stage.send_all(crds, 4));
+    let watched = || {
+        let metrics = stage.read("/metrics").expect("the API server's metrics");
+        let is_watch = |line: &&str| {
+            line.starts_with("apiserver_longrunning_requests{") && line.contains("=\"thing")
+        };
+        metrics.lines().filter(is_watch).count()
+    };
+    eventually("the CRDs to be watched", || {
+        (watched() >= count).then_some(())
+    });
+}
+
 impl Fleet {
     fn muster<T>(self, contender: Contender, trial: impl FnOnce(Muster) -> T) -> T {
         let stage = Stage::start();
-        let crds = (0..self.extra_crds).map(|index| apply(&extra_crd(index), ""));
-        stage.runtime.block_on(stage.send_all(crds, 4));
+        add_crds(&stage, self.extra_crds);
         let chart = INSTALL_CHARTS[0].chart();
         let namespaces = tenants(&stage, &chart, NAMESPACES);
         let model = podinfo(&chart, &stage.tenant("model"), "model-release", self.wait);
@@ -154,19 +169,10 @@ impl Fleet {
                     release.values = changed(release);
                 }
             }
-            let peaks = gauge.finish();
-            if !is_controller {
-                return;
-            }
+            sheet.add_peaks(title, gauge.finish());
             let mut add = |what, unit, value| sheet.add(title(what), unit, value);
-            add(
-                "controller's peak memory",
-                Unit::Mebibytes,
-                peaks.controller,
-            );
-            add("peak memory with runners", Unit::Mebibytes, peaks.together);
             // Neither depends on waiting, so they are measured once.
-            if !self.wait {
+            if is_controller && !self.wait {
                 let time = muster.running.restart(count).as_secs_f64();
                 add("restart until all are confirmed", Unit::Seconds, time);
                 let (requests, pods) = rest(&mut muster, count);
@@ -179,18 +185,16 @@ impl Fleet {
     /// The cost of one release in a fleet of this size.
     pub fn scale(self, mut sheet: Sheet) {
         let (releases, crds) = (self.releases, self.extra_crds);
-        let title = |what| format!("{releases} releases, {crds} more CRDs: {what}");
+        let title = |what: &str| format!("{releases} releases, {crds} more CRDs: {what}");
         self.muster(sheet.contender, |muster| {
             let (family, gauge) = (Family::of(muster.stage), Gauge::start(muster.stage));
             let before = family.work();
-            let time = muster.stage.declare(&muster.releases);
+            let time = muster.running.release(&muster.releases, &muster.writes, 1);
             let (work, peaks) = (family.work() - before, gauge.finish());
             let each = time.as_secs_f64() / self.count();
             sheet.add(title("time per install"), Unit::Seconds, each);
             sheet.add_work(&title("CPU per install"), work, self.count());
-            let mut add = |what, peak| sheet.add(title(what), Unit::Mebibytes, peak);
-            add("controller's peak memory", peaks.controller);
-            add("peak memory with runners", peaks.together);
+            sheet.add_peaks(title, peaks);
         });
     }
 }

@@ -39,8 +39,10 @@ enum Workload {
     Fleet,
     /// Ten releases, each depending on the last.
     Chain,
-    /// Pinnace alone: ten times the fleet, and the fleet beside 500 more CRDs.
+    /// Pinnace and the floor: the fleet, and ten times the fleet.
     Scale,
+    /// Pinnace and the floor: the fleet beside 500 more CRDs, to compare with `scale`.
+    Crds,
 }
 
 /// Needs root, release builds beside this program, and the charts in PINNACE_E2E_CORPUS.
@@ -51,7 +53,7 @@ struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "charts,actions,fleet,chain,scale"
+        default_value = "charts,actions,fleet,chain,scale,crds"
     )]
     workloads: Vec<Workload>,
     /// Trials of each contender. Their order is reversed each time.
@@ -106,6 +108,14 @@ impl Options {
             wait,
             extra_crds,
         };
+        let scales = matches!(entrant, Entrant::Pinnace | Entrant::Floor);
+        let scale = |times: usize, extra_crds| {
+            let fleet = fleet(self.releases * times, true, extra_crds);
+            Trial {
+                contender: entrant.at(self.concurrency[0]),
+                run: Box::new(move |sheet| fleet.scale(sheet)),
+            }
+        };
         match workload {
             Workload::Charts => vec![alone(charts::run)],
             Workload::Actions if entrant.is_controller() => vec![alone(actions::run)],
@@ -117,14 +127,9 @@ impl Options {
                     run: Box::new(move |sheet| fleet.run(sheet)),
                 })
                 .collect(),
-            Workload::Scale if entrant == Entrant::Pinnace => [(1, 0), (10, 0), (1, 500)]
-                .map(|(times, crds)| fleet(self.releases * times, true, crds))
-                .map(|fleet| Trial {
-                    contender: entrant.at(0),
-                    run: Box::new(move |sheet| fleet.scale(sheet)),
-                })
-                .into(),
-            Workload::Actions | Workload::Chain | Workload::Scale => Vec::new(),
+            Workload::Scale if scales => vec![scale(1, 0), scale(10, 0)],
+            Workload::Crds if scales => vec![scale(1, 500)],
+            _ => Vec::new(),
         }
     }
 }

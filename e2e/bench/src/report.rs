@@ -2,7 +2,10 @@
 
 use std::fmt::Write;
 
-use crate::{contender::Contender, usage::Work};
+use crate::{
+    contender::Contender,
+    usage::{Peaks, Work},
+};
 
 /// The contenders' names, in the table's order.
 pub const COLUMNS: [&str; 4] = ["Pinnace", "helm-controller", "helm", "floor"];
@@ -68,6 +71,22 @@ impl Sheet<'_> {
             rows.len() - 1
         });
         rows[index].2[entrant as usize].push(value);
+    }
+
+    /// Enters a controller's memory. The other contenders have none to show.
+    pub fn add_peaks(&mut self, title: impl Fn(&str) -> String, peaks: Peaks) {
+        if self.contender.entrant.is_controller() {
+            self.add(
+                title("controller's peak memory"),
+                Unit::Mebibytes,
+                peaks.controller,
+            );
+            self.add(
+                title("peak memory with runners"),
+                Unit::Mebibytes,
+                peaks.together,
+            );
+        }
     }
 
     /// Enters who did the work, for one of `count` things.
