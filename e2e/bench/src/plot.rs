@@ -57,7 +57,9 @@ pub fn draw(rows: &[Row]) -> String {
         frame.push(text(x(seconds), y, "middle", label));
     }
     frame.push(text(LEFT - 16.0, 20.0, "end", "Time to install"));
-    for ((name, colour), place) in COLUMNS.into_iter().zip(COLOURS).zip(0..) {
+    let ran = |column: &usize| rows.iter().any(|row| row.cells[*column].is_some());
+    for (column, place) in (0..COLUMNS.len()).filter(ran).zip(0..) {
+        let (name, colour) = (COLUMNS[column], COLOURS[column]);
         let left = LEFT + 130.0 * f64::from(place);
         frame.extend([
             dot(left, 20.0, colour),
