@@ -9,7 +9,7 @@ CLUSTER := .cluster/dev
 PROGRAMS := --bin pinnace --bin pinnace-manager --bin pinnace-runner
 SCRIPTS = $(shell grep -rlE '^(.!/.*sh$$|. shellcheck shell=)' .cargo .ci deploy e2e)
 
-.PHONY: help demo test soak bench up down images dist generate lint build tools
+.PHONY: help demo test soak bench compare up down images dist generate lint build tools
 
 help: ## List these targets
 	@sed -nE 's/^([a-z]+):.*## (.*)/make \1\t\2/p' Makefile | expand -t 16
@@ -32,6 +32,11 @@ soak: tools ## Change releases for 15 minutes while runners, the manager and the
 bench: tools ## Time Pinnace beside helm-controller and Helm; see docs/performance.md for BENCH_FLAGS
 	cargo build --locked --release --workspace --bins
 	"$(CARGO_TARGET_DIR)/release/pinnace-bench" $(BENCH_FLAGS)
+
+# Rarer garbage collection leaves the API server and helm-controller more of the processor.
+compare: tools ## Run random histories on Pinnace and helm-controller; see docs/comparing.md for COMPARE_FLAGS
+	cargo build --locked --release --workspace --bins
+	GOGC=400 GOMEMLIMIT=3GiB "$(CARGO_TARGET_DIR)/release/pinnace-compare" $(COMPARE_FLAGS)
 
 up: build ## Start a local cluster with Pinnace, or redeploy to it; HELM_FLAGS go to the chart
 	@e2e/up $(CLUSTER) $(HELM_FLAGS)

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -85,6 +85,25 @@ impl Controller {
         flags: &[&str],
         environment: &[(&str, &str)],
     ) -> Self {
+        Self::start_from(
+            &program.path(),
+            program,
+            cluster,
+            namespace,
+            flags,
+            environment,
+        )
+    }
+
+    /// As [`Self::start_with`], from another build of the program.
+    pub fn start_from(
+        executable: &Path,
+        program: Program,
+        cluster: &Cluster,
+        namespace: &str,
+        flags: &[&str],
+        environment: &[(&str, &str)],
+    ) -> Self {
         if program == Program::Pinnace {
             cluster.admin_account(namespace, "pinnace-admin");
             cluster.account(namespace, "pinnace-runner");
@@ -95,7 +114,7 @@ impl Controller {
         defaults.push(format!("--metrics-addr={metrics}"));
         defaults.push(format!("--health-addr={health}"));
         let log = File::create(scratch.path().join("log")).expect("a log file");
-        let process = Command::new(program.path())
+        let process = Command::new(executable)
             .args(overridden(&defaults, flags))
             .env("KUBECONFIG", cluster.kubeconfig())
             .env("RUNTIME_NAMESPACE", namespace)
@@ -106,7 +125,7 @@ impl Controller {
             .stderr(log)
             .process_group(0)
             .spawn()
-            .unwrap_or_else(|error| panic!("cannot run {}: {error}", program.path().display()));
+            .unwrap_or_else(|error| panic!("cannot run {}: {error}", executable.display()));
         // Its input closes when this process ends. The group holds the controller and its runners.
         let reaper = Command::new("bash")
             .args(["-c", r#"read -r _; kill -KILL -- "-$0""#])
@@ -136,6 +155,11 @@ impl Controller {
             .map(|offset| format!("127.0.0.1:{}", 11000 + (base + offset) % 9000))
             .find(|address| TcpListener::bind(address).is_ok())
             .expect("a free port")
+    }
+
+    /// Its process ID.
+    pub fn id(&self) -> u32 {
+        self.process.lock().expect("a lock").id()
     }
 
     /// All that it has printed.
@@ -178,7 +202,7 @@ impl Controller {
     /// Sends a signal by name, if it still runs.
     pub fn signal(&self, name: &str) {
         if self.exit_status().is_none() {
-            let id = self.process.lock().expect("a lock").id().to_string();
+            let id = self.id().to_string();
             Tool::new("bash").run(&["-c", r#"kill -s "$0" "$1""#, name, &id]);
         }
     }

@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use futures::TryStreamExt;
 use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, WatchParams};
 use kube::core::{Request, WatchEvent};
-use serde_json::Value;
+use serde_json::{Value, json};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::Object;
 use crate::runtime::{RUNTIME, block, deadline};
+use crate::{Object, merged};
 
 const FIELD_MANAGER: &str = "e2e";
 
@@ -70,6 +71,23 @@ impl Objects {
         self.must(self.send((self.request).patch_subresource("status", name, &merging(), &patch)))
     }
 
+    /// Applies a JSON merge patch to an object as it was seen, or to its status subresource if the
+    /// patch has a status. Does nothing if that object is gone, even if another has its name.
+    #[track_caller]
+    pub fn patch_seen(&self, seen: &Object, patch: &Value) -> Option<Object> {
+        let uid = &seen["metadata"]["uid"];
+        let is_status = patch.get("status").is_some();
+        let patch = Patch::Merge(merged(patch.clone(), &json!({"metadata": {"uid": uid}})));
+        let reply = self.send(if is_status {
+            (self.request).patch_subresource("status", seen.name(), &merging(), &patch)
+        } else {
+            self.request.patch(seen.name(), &merging(), &patch)
+        });
+        let is_replaced =
+            || (self.find(seen.name())).is_none_or(|now| now["metadata"]["uid"] != *uid);
+        (reply.is_ok() || !is_replaced()).then(|| self.must(reply))
+    }
+
     /// Asks for deletion, without waiting for finalizers.
     #[track_caller]
     pub fn delete(&self, name: &str) {
@@ -123,6 +141,51 @@ impl Objects {
         self.watch(&ListParams::default().labels(labels), what, accept)
     }
 
+    /// From now until the result is dropped, gives `report` every version of every object, with
+    /// whether it was deleted. An error is its last report: changes have been missed.
+    #[track_caller]
+    pub fn report_changes(
+        &self,
+        report: impl Fn(kube::Result<(Object, bool)>) + Send + Sync + 'static,
+    ) -> Box<dyn Send + Sync> {
+        let list = self.must(self.send(self.request.list(&ListParams::default().limit(1))));
+        let mut version = list.text("/metadata/resourceVersion").to_owned();
+        let objects = self.clone();
+        Box::new(AbortOnDropHandle::new(RUNTIME.spawn(async move {
+            let error = loop {
+                if let Err(error) = objects.resume(&mut version, &report).await {
+                    break error;
+                }
+            };
+            report(Err(error));
+        })))
+    }
+
+    /// Watches from `version`, which it advances, until the server ends the watch.
+    async fn resume(
+        &self,
+        version: &mut String,
+        report: &impl Fn(kube::Result<(Object, bool)>),
+    ) -> kube::Result<()> {
+        let watch = self.request.watch(&WatchParams::default(), version);
+        let events = self.client.request_events(watch.expect("a valid request"));
+        let mut events = std::pin::pin!(events.await?);
+        while let Some(event) = events.try_next().await? {
+            let (object, deleted) = match event {
+                WatchEvent::Added(new) | WatchEvent::Modified(new) => (Object(new), false),
+                WatchEvent::Deleted(old) => (Object(old), true),
+                WatchEvent::Bookmark(mark) => {
+                    *version = mark.metadata.resource_version;
+                    continue;
+                }
+                WatchEvent::Error(status) => return Err(kube::Error::Api(status)),
+            };
+            object.text("/metadata/resourceVersion").clone_into(version);
+            report(Ok((object, deleted)));
+        }
+        Ok(())
+    }
+
     /// Shows `accept` each state that the selection passes through, until it takes one.
     #[track_caller]
     fn watch(
@@ -141,7 +204,7 @@ impl Objects {
                 }
             }
         });
-        let _stop = tokio_util::task::AbortOnDropHandle::new(task);
+        let _stop = AbortOnDropHandle::new(task);
         let key = |object: &Object| object.text("/metadata/uid").to_owned();
         let (mut known, mut last_error) = (BTreeMap::new(), None);
         let deadline = deadline();
