@@ -11,18 +11,6 @@ pub enum PostRenderError {
         /// What is wrong.
         problem: String,
     },
-    /// Two documents describe one object.
-    #[error(
-        "{object} is rendered twice, by {first} and by {second}; if one of them is a hook, set postRenderStrategy to separate or nohooks"
-    )]
-    Duplicate {
-        /// Its kind and name.
-        object: String,
-        /// A template's path.
-        first: String,
-        /// A template's path.
-        second: String,
-    },
     /// A patch or image is malformed, or does not apply.
     #[error("postRenderers[{renderer}].kustomize{entry}: {problem}")]
     Kustomize {

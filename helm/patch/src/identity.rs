@@ -1,9 +1,7 @@
 //! When Kustomize takes two documents for the same object.
 
-use std::collections::HashMap;
 use std::fmt;
 
-use crate::PostRenderError;
 use crate::read::Tree;
 use crate::schema::{self, Scope};
 
@@ -51,6 +49,19 @@ impl Identity {
         }
     }
 
+    /// As [`Self::required`], but a hook may leave its name to the server. Any other object could
+    /// never be found again, to be upgraded or deleted.
+    pub(crate) fn of_rendered(object: &impl Tree) -> Result<Self, String> {
+        let has = |path: &[&str]| !object.text_at(path).is_empty();
+        if !has(&["kind"]) || !has(&["metadata", "generateName"]) {
+            Self::required(object)
+        } else if has(&["metadata", "annotations", "helm.sh/hook"]) {
+            Ok(Self::of(object))
+        } else {
+            Self::required(object).map_err(|problem| problem + "; only a hook may use generateName")
+        }
+    }
+
     pub(crate) fn is_cluster_wide(&self) -> bool {
         self.namespace == NO_NAMESPACE
     }
@@ -63,23 +74,4 @@ impl fmt::Display for Identity {
             namespace => write!(f, "{}/{namespace}/{}", self.kind, self.name),
         }
     }
-}
-
-/// Checks that each object, given with its template's path, is named and comes once.
-pub(crate) fn check_all<'a, T: Tree + 'a>(
-    objects: impl Iterator<Item = (&'a str, &'a T)>,
-) -> Result<(), PostRenderError> {
-    let mut seen = HashMap::new();
-    for (path, object) in objects {
-        let identity = Identity::required(object)
-            .map_err(|problem| PostRenderError::document(path, problem))?;
-        if let Some(first) = seen.insert(identity, path) {
-            return Err(PostRenderError::Duplicate {
-                object: Identity::of(object).to_string(),
-                first: first.to_owned(),
-                second: path.to_owned(),
-            });
-        }
-    }
-    Ok(())
 }

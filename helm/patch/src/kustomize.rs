@@ -106,10 +106,7 @@ impl Stage {
                 }
             });
             object.stringify_metadata("annotations");
-            let object = object
-                .into_value()
-                .map_err(|problem| PostRenderError::document(template, problem))?;
-            output.push((template, object));
+            output.push((template, object.into_value()));
         }
         Ok(output)
     }

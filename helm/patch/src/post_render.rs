@@ -8,13 +8,10 @@ use std::collections::VecDeque;
 use pinnace_format::yaml;
 use serde_json::{Map, Value};
 
-use crate::identity::check_all;
+use crate::identity::Identity;
 use crate::kustomize::{self, Stage};
 use crate::read::{self, Tree};
 use crate::{Kustomize, Labels, PostRenderError};
-
-/// Helm prints each document for the post-renderer, and Kustomize once more to make JSON of it.
-const REPRINTS: usize = 2;
 
 /// A post-rendered object.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,11 +76,7 @@ impl PostRenderer {
         documents.sort_by_key(|(path, _)| *path);
         let objects = if let Some((first, later)) = self.stages.split_first() {
             let objects = kustomize::run(first, later, load(&documents)?)?;
-            check_all(
-                objects
-                    .iter()
-                    .map(|sourced| (sourced.template, &sourced.object)),
-            )?;
+            check_named(&objects)?;
             objects
         } else {
             load(&documents)?
@@ -159,7 +152,7 @@ fn load<'a, T: Tree>(
     let mut queue = VecDeque::with_capacity(documents.len());
     for &(template, text) in documents {
         let failed = |problem| PostRenderError::document(template, problem);
-        for mut object in read::documents::<T>(text, REPRINTS).map_err(failed)? {
+        for mut object in read::documents::<T>(text).map_err(failed)? {
             // Helm opens these two itself, so their items keep their place and their path.
             let items = match &*object.text_at(&["kind"]) {
                 "List" | "ResourceList" => read::take_items(&mut object).map_err(failed)?,
@@ -191,10 +184,18 @@ fn load<'a, T: Tree>(
             None => objects.push(next),
         }
     }
-    check_all(
-        objects
-            .iter()
-            .map(|sourced| (sourced.template, &sourced.object)),
-    )?;
+    check_named(&objects)?;
     Ok(objects)
+}
+
+/// Kustomize also refuses an object that comes twice. Helm alone takes it, and so do we.
+fn check_named<T: Tree>(objects: &[Sourced<'_, T>]) -> Result<(), PostRenderError> {
+    for Sourced {
+        template, object, ..
+    } in objects
+    {
+        Identity::of_rendered(object)
+            .map_err(|problem| PostRenderError::document(template, problem))?;
+    }
+    Ok(())
 }

@@ -1,7 +1,8 @@
 //! Reading YAML as Kustomize does.
 //!
 //! Helm alone reads YAML 1.1. Under Flux every document passes through Kustomize first, where `yes`
-//! and `off` are strings, a date becomes a full timestamp, and a repeated key is an error.
+//! and `off` are strings and a date becomes a full timestamp. Two things are read as Helm alone reads
+//! them: of a repeated key the last counts, and a folded scalar gains no line breaks.
 
 use std::borrow::Cow;
 
@@ -19,8 +20,8 @@ pub(crate) trait Tree: Sized {
     /// `text` is as it was written; `quoted` covers block scalars too.
     fn scalar(value: Value, text: &str, quoted: bool) -> Self;
     fn list(items: Vec<Self>) -> Self;
-    /// The entries are sorted and unique. `flaw` tells of a key that was written twice.
-    fn map(entries: Vec<(String, Self)>, flaw: Option<String>) -> Result<Self, String>;
+    /// The entries are sorted and unique.
+    fn map(entries: Vec<(String, Self)>) -> Self;
 
     fn is_null(&self) -> bool;
     fn is_map(&self) -> bool;
@@ -45,8 +46,8 @@ impl Tree for Value {
         Self::Array(items)
     }
 
-    fn map(entries: Vec<(String, Self)>, flaw: Option<String>) -> Result<Self, String> {
-        flaw.map_or_else(|| Ok(Self::Object(entries.into_iter().collect())), Err)
+    fn map(entries: Vec<(String, Self)>) -> Self {
+        Self::Object(entries.into_iter().collect())
     }
 
     fn is_null(&self) -> bool {
@@ -82,9 +83,7 @@ impl Tree for Value {
 }
 
 /// Reads the documents of a stream that are not empty.
-///
-/// `reprints` is how often Flux prints the text again before it takes its values: see [`refold`].
-pub(crate) fn documents<T: Tree>(text: &str, reprints: usize) -> Result<Vec<T>, String> {
+pub(crate) fn documents<T: Tree>(text: &str) -> Result<Vec<T>, String> {
     let parsed =
         yaml::Document::parse_syntax(text.as_bytes()).map_err(|error| match error.position() {
             Some(position) => at(position, error.problem()),
@@ -92,7 +91,7 @@ pub(crate) fn documents<T: Tree>(text: &str, reprints: usize) -> Result<Vec<T>, 
         })?;
     let mut trees = Vec::with_capacity(parsed.len());
     for document in &parsed {
-        let tree: T = build(document.root(), reprints, 0)?;
+        let tree: T = build(document.root(), 0)?;
         if !tree.is_null() {
             trees.push(tree);
         }
@@ -123,7 +122,7 @@ fn at(position: yaml::Position, problem: &str) -> String {
     )
 }
 
-fn build<T: Tree>(node: yaml::Node<'_>, reprints: usize, depth: usize) -> Result<T, String> {
+fn build<T: Tree>(node: yaml::Node<'_>, depth: usize) -> Result<T, String> {
     if depth > MAX_DEPTH {
         return Err(at(
             node.position(),
@@ -131,20 +130,20 @@ fn build<T: Tree>(node: yaml::Node<'_>, reprints: usize, depth: usize) -> Result
         ));
     }
     match node.syntax() {
-        Syntax::Alias(target) => build(target, reprints, depth),
-        Syntax::Scalar(text) => scalar(node, text, reprints),
+        Syntax::Alias(target) => build(target, depth),
+        Syntax::Scalar(text) => scalar(node, text),
         Syntax::List(items) => {
-            let items: Result<_, _> = items.map(|item| build(item, reprints, depth + 1)).collect();
+            let items: Result<_, _> = items.map(|item| build(item, depth + 1)).collect();
             items.map(T::list)
         }
         Syntax::Map(_) => {
             let mut entries = Vec::new();
-            let flaw = collect_entries(node, &mut entries)?;
+            collect_entries(node, &mut entries)?;
             let mut built = Vec::with_capacity(entries.len());
             for (key, value) in entries {
-                built.push((key.to_owned(), build(value, reprints, depth + 1)?));
+                built.push((key.to_owned(), build(value, depth + 1)?));
             }
-            T::map(built, flaw)
+            Ok(T::map(built))
         }
     }
 }
@@ -160,7 +159,7 @@ fn resolve_alias(node: yaml::Node<'_>) -> yaml::Node<'_> {
 fn collect_entries<'d>(
     map: yaml::Node<'d>,
     entries: &mut Vec<(&'d str, yaml::Node<'d>)>,
-) -> Result<Option<String>, String> {
+) -> Result<(), String> {
     let Syntax::Map(mut items) = map.syntax() else {
         return Err(at(map.position(), "only maps can be merged with <<"));
     };
@@ -171,7 +170,7 @@ fn collect_entries<'d>(
             return Err(at(key.position(), "a key must be a scalar"));
         };
         if name != "<<" || key.style() != Some(ScalarStyle::Plain) {
-            own.push((name, key, value));
+            own.push((name, value));
         } else if let Syntax::List(maps) = resolve_alias(value).syntax() {
             merged.extend(maps);
         } else {
@@ -179,28 +178,16 @@ fn collect_entries<'d>(
         }
     }
     // Of a repeated key the last comes first, and so is the one that stays.
-    own.reverse();
-    own.sort_by_key(|(name, ..)| *name);
-    let flaw = own
-        .windows(2)
-        .find(|pair| pair[0].0 == pair[1].0)
-        .map(|pair| {
-            let (name, first) = (pair[0].0, pair[1].1.position().line);
-            at(
-                pair[0].1.position(),
-                &format!("mapping key {name:?} already defined at line {first}"),
-            )
-        });
-    entries.extend(own.into_iter().map(|(name, _, value)| (name, value)));
+    entries.extend(own.into_iter().rev());
     for map in merged {
         collect_entries(resolve_alias(map), entries)?;
     }
     entries.sort_by_key(|(name, _)| *name);
     entries.dedup_by_key(|(name, _)| *name);
-    Ok(flaw)
+    Ok(())
 }
 
-fn scalar<T: Tree>(node: yaml::Node<'_>, text: &str, reprints: usize) -> Result<T, String> {
+fn scalar<T: Tree>(node: yaml::Node<'_>, text: &str) -> Result<T, String> {
     let quoted = node.style() != Some(ScalarStyle::Plain);
     let tag = node.tag().filter(|tag| *tag != "!");
     let value = match tag.map(|tag| tag.trim_start_matches("tag:yaml.org,2002:")) {
@@ -210,7 +197,6 @@ fn scalar<T: Tree>(node: yaml::Node<'_>, text: &str, reprints: usize) -> Result<
             .decode(text.replace(['\r', '\n'], ""))
             .map(|bytes| String::from_utf8_lossy(&bytes).into())
             .map_err(|_| "!!binary value is not base64"),
-        _ if node.style() == Some(ScalarStyle::Folded) => Ok(refold(text, reprints).into()),
         _ => Ok(text.into()),
     };
     let value = value.map_err(|problem| at(node.position(), problem))?;
@@ -239,32 +225,4 @@ pub(crate) fn number(value: f64) -> Value {
     whole
         .or_else(|_| text.parse::<u64>().map(Value::from))
         .unwrap_or_else(|_| value.into())
-}
-
-/// A folded scalar's value after Kustomize's YAML library has printed and read it `reprints` times.
-///
-/// Each time, a line that is followed by a more indented one gains a line break. That is a fault,
-/// but pod templates hold such scalars, and a release must not roll its pods for changing controller.
-fn refold(text: &str, reprints: usize) -> String {
-    let is_indented = |line: &str| line.starts_with([' ', '\t']);
-    // Such text is printed in double quotes, which is lossless.
-    let is_special = |c: char| c > '\u{ffff}' || (c.is_control() && !matches!(c, '\n' | '\t'));
-    if text.contains(" \n") || text.ends_with(' ') || text.contains(is_special) {
-        return text.to_owned();
-    }
-    if is_indented(text.trim_start_matches('\n')) {
-        return text.to_owned();
-    }
-    let mut refolded = String::with_capacity(text.len());
-    let mut rest = text;
-    while let Some((line, after)) = rest.split_once('\n') {
-        refolded.push_str(line);
-        let next = after.trim_start_matches('\n');
-        let keeps_final_breaks = next.is_empty() && !after.is_empty();
-        let gains =
-            !line.is_empty() && !is_indented(line) && (is_indented(next) || keeps_final_breaks);
-        refolded.extend(std::iter::repeat_n('\n', 1 + usize::from(gains) * reprints));
-        rest = after;
-    }
-    refolded + rest
 }

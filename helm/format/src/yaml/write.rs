@@ -27,7 +27,8 @@ pub fn to_string_pretty(value: &impl View) -> Result<String, WriteError> {
 }
 
 /// Writes an object as it stands after Kustomize has printed it and Helm has
-/// reprinted it: as [`to_string`], but with no long line folded.
+/// reprinted it: as [`to_string`], but with no long line folded. Every string keeps its value,
+/// where Kustomize changes or refuses those with control characters.
 pub fn to_string_kustomized(value: &impl View) -> Result<String, WriteError> {
     write(value, Flavour::Kustomized)
 }
@@ -67,11 +68,6 @@ enum Flavour {
 }
 
 impl Flavour {
-    /// Whether Go writes JSON first and reads it back as YAML, which changes some values.
-    fn goes_through_json(self) -> bool {
-        matches!(self, Self::Kubernetes | Self::Kustomized)
-    }
-
     fn dialect(self) -> Dialect {
         if self == Self::Pretty {
             Dialect::V3
@@ -283,7 +279,7 @@ impl Writer {
     }
 
     fn text<'a>(&self, bytes: &'a [u8], is_key: bool) -> Result<Text<'a>, WriteError> {
-        let (text, binary) = if self.flavour.goes_through_json() {
+        let (text, binary) = if self.flavour == Flavour::Kubernetes {
             (through_json(bytes, is_key)?, false)
         } else {
             str::from_utf8(bytes).map_or_else(

@@ -63,7 +63,7 @@ impl Rewrite {
                 .iter_mut()
                 .for_each(|item| self.apply_to_containers(item)),
             Node::Map(map) => {
-                for (name, field) in &mut map.entries {
+                for (name, field) in map {
                     self.apply_to_containers(field);
                     if matches!(field, Node::List(_))
                         && matches!(&**name, "containers" | "initContainers")

@@ -125,21 +125,14 @@ fn merge_maps(
     }
     // An object has its own schema, even if it is embedded in a custom resource.
     if fields.is_empty()
-        && let (Some(api_version), Some(kind)) =
-            (map.entries.get("apiVersion"), map.entries.get("kind"))
+        && let (Some(api_version), Some(kind)) = (map.get("apiVersion"), map.get("kind"))
         && let Some((_, own)) = schema::in_kustomize(api_version.written(), kind.written())
     {
         fields = own;
     }
-    let mut names: BTreeSet<_> = map.entries.keys().cloned().collect();
+    let mut names: BTreeSet<_> = map.keys().cloned().collect();
     if let Some(Node::Map(patch)) = patch {
-        names.extend(
-            patch
-                .entries
-                .keys()
-                .filter(|name| *name != DIRECTIVE)
-                .cloned(),
-        );
+        names.extend(patch.keys().filter(|name| *name != DIRECTIVE).cloned());
     }
     for name in names {
         let field = Field::find(fields, &name);
@@ -149,8 +142,8 @@ fn merge_maps(
             Strategy::Default
         };
         let patch = patch.and_then(|patch| patch.field(&name));
-        match merge(map.entries.remove(&name), patch, strategy, field.fields) {
-            Ok(merged) => map.entries.extend(merged.map(|node| (name, node))),
+        match merge(map.remove(&name), patch, strategy, field.fields) {
+            Ok(merged) => map.extend(merged.map(|node| (name, node))),
             Err(mut conflict) => {
                 conflict.fields.push(name);
                 return Err(conflict);
@@ -166,14 +159,13 @@ fn merge_lists(
     strategy: Strategy,
     fields: Fields,
 ) -> Result<Option<Node>, Conflict> {
-    let is_directive = |node: &&Node| matches!(node, Node::Map(map) if map.entries.len() == 1 && map.entries.contains_key(DIRECTIVE));
+    let is_directive = |node: &&Node| matches!(node, Node::Map(map) if map.len() == 1 && map.contains_key(DIRECTIVE));
     match directive(patch.iter().find(is_directive))? {
         Directive::Merge => {}
         Directive::Replace => old.clear(),
         Directive::Delete => return Ok(None),
     }
-    let is_blank =
-        |node: &Node| node.is_null() || matches!(node, Node::Map(map) if map.entries.is_empty());
+    let is_blank = |node: &Node| node.is_null() || matches!(node, Node::Map(map) if map.is_empty());
     old.retain(|node| !is_blank(node));
     let patch: Vec<_> = patch
         .iter()

@@ -15,19 +15,14 @@ pub(crate) enum Node {
     Map(Mapping),
 }
 
+pub(super) type Mapping = BTreeMap<String, Node>;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Scalar {
     value: Value,
     /// How it was written, unless that is the value itself: `1.10`, a date, or nothing for null.
     spelling: Option<String>,
     quoted: bool,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Mapping {
-    pub(super) entries: BTreeMap<String, Node>,
-    /// Tells of a repeated key. That is an error only if no patch removes the map.
-    flaw: Option<String>,
 }
 
 impl Scalar {
@@ -61,7 +56,7 @@ impl Node {
 
     pub(super) fn entries_mut(&mut self) -> Option<&mut BTreeMap<String, Self>> {
         match self {
-            Self::Map(map) => Some(&mut map.entries),
+            Self::Map(map) => Some(map),
             _ => None,
         }
     }
@@ -77,7 +72,7 @@ impl Node {
             return;
         };
         if !self.is_map() {
-            *self = Self::Map(Mapping::default());
+            *self = Self::Map(BTreeMap::new());
         }
         if let Some(entries) = self.entries_mut() {
             let field = entries
@@ -111,19 +106,13 @@ impl Node {
         let Some(metadata) = self.field_mut("metadata") else {
             return;
         };
-        if let Some(Self::Map(Mapping { mut entries, .. })) = metadata.take_field(field)
+        if let Some(Self::Map(mut entries)) = metadata.take_field(field)
             && !entries.is_empty()
         {
             for value in entries.values_mut() {
                 *value = Self::string(value.written());
             }
-            metadata.set(
-                &[field],
-                Self::Map(Mapping {
-                    entries,
-                    flaw: None,
-                }),
-            );
+            metadata.set(&[field], Self::Map(entries));
         }
     }
 
@@ -134,19 +123,13 @@ impl Node {
         }
     }
 
-    pub(super) fn into_value(self) -> Result<Value, String> {
+    pub(super) fn into_value(self) -> Value {
         match self {
-            Self::Scalar(scalar) => Ok(scalar.value),
+            Self::Scalar(scalar) => scalar.value,
             Self::List(items) => items.into_iter().map(Self::into_value).collect(),
-            Self::Map(Mapping {
-                flaw: Some(flaw), ..
-            }) => Err(flaw),
-            Self::Map(Mapping { entries, .. }) => {
-                let entries = entries
-                    .into_iter()
-                    .map(|(key, node)| Ok((key, node.into_value()?)));
-                entries.collect::<Result<_, _>>().map(Value::Object)
-            }
+            Self::Map(entries) => (entries.into_iter())
+                .map(|(key, node)| (key, node.into_value()))
+                .collect(),
         }
     }
 }
@@ -156,13 +139,12 @@ impl From<Value> for Node {
     fn from(value: Value) -> Self {
         match value {
             Value::Array(items) => Self::List(items.into_iter().map(Self::from).collect()),
-            Value::Object(entries) => Self::Map(Mapping {
-                entries: entries
+            Value::Object(entries) => Self::Map(
+                entries
                     .into_iter()
                     .map(|(key, value)| (key, value.into()))
                     .collect(),
-                flaw: None,
-            }),
+            ),
             Value::String(ref text) => {
                 let quoted =
                     text.contains('\n') || !matches!(yaml::resolve(text, Dialect::V2), Plain::Str);
@@ -199,11 +181,8 @@ impl Tree for Node {
         Self::List(items)
     }
 
-    fn map(entries: Vec<(String, Self)>, flaw: Option<String>) -> Result<Self, String> {
-        Ok(Self::Map(Mapping {
-            entries: entries.into_iter().collect(),
-            flaw,
-        }))
+    fn map(entries: Vec<(String, Self)>) -> Self {
+        Self::Map(entries.into_iter().collect())
     }
 
     fn is_null(&self) -> bool {
@@ -216,7 +195,7 @@ impl Tree for Node {
 
     fn field(&self, name: &str) -> Option<&Self> {
         match self {
-            Self::Map(map) => map.entries.get(name),
+            Self::Map(map) => map.get(name),
             _ => None,
         }
     }

@@ -44,10 +44,10 @@ impl Edit {
             };
         }
         let mut objects = Vec::new();
-        for mut object in read::documents::<Node>(text, 1)? {
+        for mut object in read::documents::<Node>(text)? {
             objects.extend(read::take_items(&mut object)?.unwrap_or_else(|| vec![object]));
         }
-        objects.retain(|object| !matches!(object, Node::Map(map) if map.entries.is_empty()));
+        objects.retain(|object| !matches!(object, Node::Map(map) if map.is_empty()));
         for object in &objects {
             Identity::required(object).map_err(|problem| {
                 format!(
@@ -72,16 +72,18 @@ impl Edit {
             Self::MergeNamed(patches) => {
                 for patch in patches {
                     let wanted = Identity::of(patch);
-                    let mut found = resources.iter_mut().filter(|resource| {
+                    let is_it = |resource: &Resource<'_>| {
                         !resource.object.is_null()
                             && (resource.identity == wanted || resource.former.contains(&wanted))
-                    });
-                    match (found.next(), found.next()) {
-                        (Some(resource), None) => resource.merge(patch)?,
-                        (Some(_), Some(_)) => {
-                            return Err(format!("several objects have been {wanted}"));
-                        }
-                        (None, _) => return Err(no_match(&wanted, resources)),
+                    };
+                    let mut found = resources.iter().filter(|it| is_it(it));
+                    let first = found.next().ok_or_else(|| no_match(&wanted, resources))?;
+                    // An object that is rendered twice is still one object.
+                    if found.any(|other| other.identity != first.identity) {
+                        return Err(format!("several objects have been {wanted}"));
+                    }
+                    for resource in resources.iter_mut().filter(|it| is_it(it)) {
+                        resource.merge(patch)?;
                     }
                 }
             }
@@ -150,20 +152,21 @@ impl Resource<'_> {
         // This kind of patch cannot rename or move an object.
         object.set(&["apiVersion"], Node::string(&self.identity.api_version));
         object.set(&["kind"], Node::string(&self.identity.kind));
-        object.set(&["metadata", "name"], Node::string(&self.identity.name));
-        if namespace.is_empty() {
-            object.visit(&["metadata"], &mut |metadata| {
-                metadata.take_field("namespace");
-            });
-        } else {
-            object.set(&["metadata", "namespace"], Node::string(&namespace));
+        for (field, value) in [("name", &self.identity.name), ("namespace", &namespace)] {
+            if value.is_empty() {
+                object.visit(&["metadata"], &mut |metadata| {
+                    metadata.take_field(field);
+                });
+            } else {
+                object.set(&["metadata", field], Node::string(value));
+            }
         }
         self.object = object;
         Ok(())
     }
 
     fn operate(&mut self, operations: &[json6902::Operation]) -> Result<(), String> {
-        let mut object = self.take_object().into_value()?;
+        let mut object = self.take_object().into_value();
         // Kustomize keeps notes of its own there, so a patch can always add an annotation.
         if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
             metadata
@@ -171,8 +174,8 @@ impl Resource<'_> {
                 .or_insert(serde_json::Map::new().into());
         }
         json6902::apply(operations, &mut object)?;
-        let patched =
-            Identity::required(&object).map_err(|problem| format!("after the patch, {problem}"))?;
+        let patched = Identity::of_rendered(&object)
+            .map_err(|problem| format!("after the patch, {problem}"))?;
         self.former
             .push(std::mem::replace(&mut self.identity, patched));
         self.object = object.into();

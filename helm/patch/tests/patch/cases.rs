@@ -1,6 +1,6 @@
 //! Each file in cases/ holds a list of post-renderers, then the documents to run them on.
 
-use crate::oracle::difference;
+use crate::oracle::{difference, ours};
 use crate::{items, parse};
 
 macro_rules! cases {
@@ -19,3 +19,14 @@ macro_rules! cases {
 cases!(
     scalars, structure, metadata, merges, directives, operations, targets, images, renames
 );
+
+/// Behind Kustomize these gain blank lines.
+#[test]
+fn a_folded_scalar_keeps_its_value() {
+    let stream = "kind: A\nmetadata: {name: a}\nindented: >-\n  if true; then\n    one\n\n  fi\nkept: >+\n  one\n  two\n\nlast: x";
+    for stages in [&[][..], &[serde_json::json!({})]] {
+        let object = parse(&ours(stream, stages).unwrap()[0].1);
+        assert_eq!(object["indented"], "if true; then\n  one\n\nfi");
+        assert_eq!(object["kept"], "one two\n\n");
+    }
+}

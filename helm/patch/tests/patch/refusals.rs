@@ -19,12 +19,8 @@ fn targeted(patch: &str) -> Value {
 fn documents_that_kustomize_refuses_are_refused() {
     for (stream, message) in [
         (
-            "kind: A\nmetadata: {name: a}\nb: 1\nb: 2",
-            "all.yaml: line 4, column 1: mapping key \"b\" already defined at line 3",
-        ),
-        (
             "{kind: Job, metadata: {generateName: a}}",
-            "a Job has no metadata.name",
+            "a Job has no metadata.name; only a hook may use generateName",
         ),
         ("{metadata: {name: a}}", "an object has no kind"),
         ("just text", "not a Kubernetes object"),
@@ -34,13 +30,29 @@ fn documents_that_kustomize_refuses_are_refused() {
         ),
         ("{kind: A, metadata: {name: a}, b: .inf}", "no JSON form"),
         ("kind: [", "all.yaml: line "),
-        (
-            &format!("{POD}\n---\n{POD}"),
-            "Pod/team/web is rendered twice",
-        ),
     ] {
         refused(stream, &[], message);
         refused(stream, &[json!({})], message);
+        assert!(theirs(stream, &[]).is_err(), "{stream}");
+    }
+}
+
+#[test]
+fn what_only_kustomize_refuses_is_taken() {
+    for (stream, objects, part) in [
+        ("kind: A\nmetadata: {name: a}\nb: 1\nb: 2", 1, "b: 2\nkind"),
+        (&format!("{POD}\n---\n{POD}"), 2, "name: web"),
+        (
+            "{kind: Job, metadata: {generateName: a-, annotations: {helm.sh/hook: test}}}",
+            1,
+            "generateName: a-",
+        ),
+    ] {
+        for stages in [&[][..], &[json!({})]] {
+            let manifest = ours(stream, stages).unwrap();
+            assert_eq!(manifest.len(), objects);
+            assert!(manifest[0].1.contains(part), "{manifest:?}");
+        }
         assert!(theirs(stream, &[]).is_err(), "{stream}");
     }
 }

@@ -39,22 +39,9 @@ text:
     two
 
     three
-  foldedAroundIndents: >-
-    if true; then
-      one
-      two
-
-    fi
-
-      three
-    four
   foldedFromAnIndent: >2
       one
     two
     three
       four
-  foldedAndKept: >+
-    one
-    two
-
   last: x
