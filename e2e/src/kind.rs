@@ -31,6 +31,7 @@ kinds! {
     LEASE = "coordination.k8s.io/v1" "Lease",
     NAMESPACE = "v1" "Namespace",
     OCI_REPOSITORY = "source.toolkit.fluxcd.io/v1" "OCIRepository",
+    PERSISTENT_VOLUME_CLAIM = "v1" "PersistentVolumeClaim",
     POD = "v1" "Pod",
     RUNNER_CLASS = "pinnace.dev/v1alpha1" "RunnerClass",
     SECRET = "v1" "Secret",

@@ -22,7 +22,8 @@ struct Lists(&'static [(u32, Lists)]);
 const RECORD: Lists = Lists(&[]);
 const STORAGE: Lists = Lists(&[(1, RECORD)]);
 const INVENTORY: Lists = Lists(&[]);
-const OUTLINE: Lists = Lists(&[]);
+const EFFECT: Lists = Lists(&[]);
+const OUTLINE: Lists = Lists(&[(1, EFFECT)]);
 const RESULT: Lists = Lists(&[(2, STORAGE), (3, RECORD), (4, INVENTORY), (14, OUTLINE)]);
 
 /// Why a result was not accepted.

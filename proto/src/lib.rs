@@ -31,7 +31,7 @@ pub use summary::summarise;
 ///
 /// A runner enrols only with a manager that speaks the same version. One that outlives its
 /// manager reports its last job to the next, whatever the version, and gets no other.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;
 
 /// The largest message that the manager may send.
 pub const MAX_ORDER_BYTES: usize = 64 << 20;
@@ -49,7 +49,33 @@ impl job::Action {
             Self::Unlock(_) => "unlock",
             Self::Drift(_) => "drift",
             Self::Plan(_) => "plan",
+            Self::Resume(_) => "resume",
         }
+    }
+
+    /// What the action's revision is made from, if it makes or plans one.
+    pub fn desired(&self) -> Option<&Desired> {
+        match self {
+            Self::Install(Install { desired, .. })
+            | Self::Upgrade(Upgrade { desired, .. })
+            | Self::Resume(Resume { desired, .. }) => desired.as_ref(),
+            Self::Plan(plan) => plan.desired(),
+            Self::Inspect(_)
+            | Self::Rollback(_)
+            | Self::Test(_)
+            | Self::Uninstall(_)
+            | Self::Unlock(_)
+            | Self::Drift(_) => None,
+        }
+    }
+
+    /// The digest of the one chart archive that the action may ask for.
+    pub fn chart_digest(&self) -> Option<&str> {
+        let digest = match self {
+            Self::Uninstall(uninstall) => &uninstall.next_chart_digest,
+            other => &other.desired()?.chart_digest,
+        };
+        (!digest.is_empty()).then_some(digest)
     }
 }
 

@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
+use pinnace_chart::Chart;
 use pinnace_job::{failure, of_error, plan, request};
 use pinnace_proto::job::Action;
 use pinnace_proto::{Failure, FailureKind, Job, JobResult, Progress};
@@ -120,7 +121,6 @@ impl Actions {
                 let desired = self.desired(install.desired.as_ref(), job, host).await?;
                 let options = pinnace_release::Install {
                     create_namespace: install.create_namespace,
-                    replace: install.replace,
                 };
                 session.install(desired, &execution, options).await
             }
@@ -131,6 +131,13 @@ impl Actions {
                     preserve_values: upgrade.preserve_values,
                 };
                 session.upgrade(desired, &execution, options).await
+            }
+            Action::Resume(resume) => {
+                let execution = request::execution(resume.execution.as_ref())?;
+                let desired = self
+                    .desired_if_any(resume.desired.as_ref(), job, host)
+                    .await?;
+                session.resume(desired, &execution).await
             }
             Action::Rollback(rollback) => {
                 let execution = request::execution(rollback.execution.as_ref())?;
@@ -147,15 +154,15 @@ impl Actions {
             }
             Action::Uninstall(uninstall) => {
                 let execution = request::execution(uninstall.execution.as_ref())?;
+                if !uninstall.next_chart_digest.is_empty() {
+                    self.chart(&uninstall.next_chart_digest, host).await?;
+                }
                 session
                     .uninstall(&execution, request::uninstall(uninstall))
                     .await
             }
             Action::Plan(change) => {
-                let desired = match change.desired() {
-                    None => None,
-                    desired => Some(self.desired(desired, job, host).await?),
-                };
+                let desired = self.desired_if_any(change.desired(), job, host).await?;
                 let outline = plan::outline(session, change, desired, &job.secrets, &*host.secrets);
                 plan::abridge(result.outline.insert(Box::pin(outline).await?));
                 Ok(())
@@ -176,8 +183,24 @@ impl Actions {
         job: &Job,
         host: &Host,
     ) -> Result<Desired, Failure> {
-        let desired =
-            desired.ok_or_else(|| failure(FailureKind::Action, "the job names no chart"))?;
+        let desired = self.desired_if_any(desired, job, host).await?;
+        desired.ok_or_else(|| failure(FailureKind::Action, "the job names no chart"))
+    }
+
+    async fn desired_if_any(
+        &self,
+        desired: Option<&pinnace_proto::Desired>,
+        job: &Job,
+        host: &Host,
+    ) -> Result<Option<Desired>, Failure> {
+        let Some(desired) = desired else {
+            return Ok(None);
+        };
+        let chart = self.chart(&desired.chart_digest, host).await?;
+        request::desired(chart, desired, job, host.schema_hosts.clone()).map(Some)
+    }
+
+    async fn chart(&self, digest: &str, host: &Host) -> Result<Chart, Failure> {
         let mut stop = host.stop.clone();
         let stopped = async {
             stop.wait_for(Option::is_some)
@@ -185,10 +208,9 @@ impl Actions {
                 .ok()
                 .and_then(|reason| *reason)
         };
-        let chart = tokio::select! {
-            chart = self.charts.get(&desired.chart_digest, &host.fetch_chart) => chart?,
-            Some(reason) = stopped => return Err(of_error(pinnace_release::Error::Stopped(reason))),
-        };
-        request::desired(chart, desired, job, host.schema_hosts.clone())
+        tokio::select! {
+            chart = self.charts.get(digest, &host.fetch_chart) => chart,
+            Some(reason) = stopped => Err(of_error(pinnace_release::Error::Stopped(reason))),
+        }
     }
 }

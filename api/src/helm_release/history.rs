@@ -42,9 +42,10 @@ impl History {
         self.0.iter().find(|snapshot| snapshot.version == version)
     }
 
-    /// Adds a snapshot, in place of any other of its revision.
+    /// Adds a snapshot, in place of any other of its revision and of a placeholder.
     pub fn put(&mut self, snapshot: Snapshot) {
-        self.0.retain(|other| other.version != snapshot.version);
+        self.0
+            .retain(|other| other.version != snapshot.version && !other.is_placeholder());
         let at = self
             .0
             .partition_point(|other| other.version > snapshot.version);
@@ -68,6 +69,11 @@ impl History {
             Some(oldest) => self.0.retain(|snapshot| snapshot.version >= oldest),
             None => self.cut(),
         }
+    }
+
+    /// Drops all but the newest.
+    pub fn keep_only_latest(&mut self) {
+        self.0.truncate(1);
     }
 
     /// Drops all but the newest few.
@@ -135,6 +141,11 @@ impl Snapshot {
     /// As in `apps/web.v3`.
     pub fn full_name(&self) -> String {
         format!("{}/{}.v{}", self.namespace, self.name, self.version)
+    }
+
+    /// Whether it only says where a first attempt went to work before its runner was lost.
+    pub fn is_placeholder(&self) -> bool {
+        self.version == 0
     }
 
     /// Whether any test failed.

@@ -264,7 +264,7 @@ pub fn release_with_crd(case: &Case, spec: Value) -> Release {
 }
 
 /// Upgrades the chart under `upgrade`, and tells which chart version the live CRD is from.
-pub fn upgrade_crd(case: &Case, release: &Release, revision: i64, upgrade: &Value) -> String {
+fn upgrade_crd(case: &Case, release: &Release, revision: i64, upgrade: &Value) -> String {
     release.patch(json!({"upgrade": upgrade}));
     release.ready();
     case.publish("app", &chart_with_crd(case, &format!("{revision}.0.0")));
@@ -301,7 +301,7 @@ fn crds_follow_their_policy() {
     let upgrade = |revision, upgrade| upgrade_crd(&case, &release, revision, &upgrade);
     assert_eq!(upgrade(2, json!({"crds": "Skip"})), "1.0.0");
     assert_eq!(upgrade(3, json!({"crds": "CreateReplace"})), "3.0.0");
-    assert_eq!(upgrade(4, json!({"crds": null})), "4.0.0");
+    assert_eq!(upgrade(4, json!({"crds": "Create"})), "4.0.0");
     assert_eq!(upgrade(5, json!({"serverSideApply": "disabled"})), "4.0.0");
     assert_eq!(upgrade(6, json!({"crds": "CreateReplace"})), "6.0.0");
     release.remove();

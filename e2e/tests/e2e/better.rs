@@ -5,7 +5,6 @@ use pinnace_e2e::{helm_release_crd, kind, prepare};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
-use crate::applying::{release_with_crd, upgrade_crd};
 use crate::fixtures::{assert_contains, config_map, exists, installed, message, probe, saying};
 use crate::remote::through_provider;
 use crate::removal::{held, let_go};
@@ -62,8 +61,8 @@ fn progress_and_timeouts_name_the_object() {
         waiting.has("Ready", "Unknown", "Progressing"),
         "{waiting:?}"
     );
-    release.patch(json!({"timeout": "1s"}));
-    let failed = release.failed_with("InstallFailed", "timeout waiting");
+    release.patch(json!({"timeout": "1s", "values": {"gate": 2}}));
+    let failed = release.failed_with("UpgradeFailed", "timeout waiting");
     assert_contains(failed.message(), &["Gate", "app", "generation"]);
 }
 
@@ -203,17 +202,6 @@ fn a_record_that_just_fits_under_helm_fits_here() {
         "Helm stored only {stored} bytes"
     );
     case.release("app", &chart, json!({})).ready_at(1);
-}
-
-#[test]
-fn an_explicit_create_policy_never_changes_a_crd() {
-    let case = Case::new("crd-create");
-    let release = release_with_crd(&case, json!({}));
-    release.ready_at(1);
-    assert_eq!(
-        upgrade_crd(&case, &release, 2, &json!({"crds": "Create"})),
-        "1.0.0"
-    );
 }
 
 #[test]

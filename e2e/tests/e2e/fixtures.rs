@@ -1,6 +1,6 @@
 //! Objects, charts and checks that many tests share.
 
-use pinnace_e2e::{Case, Chart, Object, Release, kind, merged, repository};
+use pinnace_e2e::{Case, Chart, Kind, Object, Objects, Release, kind, merged, repository};
 use serde_json::{Value, json};
 
 /// A HelmRelease `app` of the probe chart.
@@ -19,6 +19,11 @@ pub fn installed(case: &Case, spec: Value) -> Release {
 /// A spec that has the probe chart render these objects too.
 pub fn with_objects(objects: &[Value], spec: &Value) -> Value {
     merged(json!({"values": {"objects": objects}}), spec)
+}
+
+/// A patch that has the probe chart render these objects in place of any others.
+pub fn rendering(objects: &[Value]) -> Value {
+    with_objects(objects, &json!({}))
 }
 
 /// A spec that sets the probe chart's message.
@@ -76,6 +81,79 @@ pub fn deployment(name: &str, replicas: u32, container: &Value) -> Value {
 pub fn pod_spec(container: &Value) -> Value {
     let defaults = json!({"name": "main", "image": "localhost/busybox:dev"});
     json!({"terminationGracePeriodSeconds": 0, "containers": [merged(defaults, container)]})
+}
+
+/// A Job that no controller runs. It lasts until [`finish_job`].
+pub fn held_job(name: &str) -> Value {
+    let pod = merged(pod_spec(&json!({})), &json!({"restartPolicy": "Never"}));
+    json!({
+        "apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name},
+        "spec": {"managedBy": "e2e.pinnace.dev/test", "template": {"spec": pod}},
+    })
+}
+
+/// A [`held_job`] that is a hook for these events.
+pub fn held_hook(name: &str, events: &str) -> Value {
+    annotated(held_job(name), &json!({"helm.sh/hook": events}))
+}
+
+/// Waits for a [`held_job`] that has not finished.
+#[track_caller]
+pub fn running_job(case: &Case, name: &str) -> Object {
+    (case.api(kind::JOB)).wait(name, "a run", |job| job.condition("Complete").is_none())
+}
+
+/// Completes a [`held_job`], once it runs.
+#[track_caller]
+pub fn finish_job(case: &Case, name: &str) -> Object {
+    let now = &running_job(case, name)["metadata"]["creationTimestamp"];
+    let conditions = ["SuccessCriteriaMet", "Complete"]
+        .map(|it| json!({"type": it, "status": "True", "lastTransitionTime": now}));
+    let status =
+        json!({"startTime": now, "completionTime": now, "succeeded": 1, "conditions": conditions});
+    (case.api(kind::JOB)).patch_status(name, &json!({"status": status}))
+}
+
+/// The object's UID, or nothing if it is gone or going.
+pub fn uid(case: &Case, kind: Kind, name: &str) -> Option<String> {
+    let live = case.api(kind).find(name)?;
+    let staying = live.text("/metadata/deletionTimestamp").is_empty();
+    staying.then(|| live.text("/metadata/uid").to_owned())
+}
+
+/// A custom kind in a group of one test's own.
+pub struct Widgets<'a>(pub &'a Case);
+
+impl Widgets<'_> {
+    fn api_version(&self) -> String {
+        format!("{}.example.com/v1", self.0.namespace())
+    }
+
+    /// Its CRD, with these properties in the spec.
+    pub fn crd(&self, properties: &Value) -> Value {
+        let group = format!("{}.example.com", self.0.namespace());
+        let schema = json!({"type": "object", "properties": {
+            "spec": {"type": "object", "properties": properties},
+            "status": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
+        }});
+        json!({
+            "apiVersion": kind::CRD.api_version, "kind": kind::CRD.kind,
+            "metadata": {"name": format!("widgets.{group}")},
+            "spec": {
+                "group": group, "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
+                "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
+            },
+        })
+    }
+
+    /// The Widget `w`.
+    pub fn widget(&self, spec: &Value) -> Value {
+        json!({"apiVersion": self.api_version(), "kind": "Widget", "metadata": {"name": "w"}, "spec": spec})
+    }
+
+    pub fn api(&self) -> Objects {
+        (self.0.cluster()).collection(&self.api_version(), "Widget", self.0.namespace())
+    }
 }
 
 /// The chart that exercises every input of a release's digests, and a spec for it.

@@ -145,8 +145,9 @@ fn a_changed_target_uninstalls_the_old_release() {
     };
     assert_eq!(change(json!({"releaseName": "renamed"})), ([1, 0], [1, 0]));
     assert!(exists(&case, "renamed"));
-    assert_eq!(change(json!({"targetNamespace": there})), ([0, 1], [1, 0]));
-    assert_eq!(change(json!({"storageNamespace": there})), ([0, 1], [0, 1]));
+    assert_eq!(change(json!({"targetNamespace": there})), ([1, 1], [1, 0]));
+    assert!(exists(&case, "renamed"), "as under Flux");
+    assert_eq!(change(json!({"storageNamespace": there})), ([1, 1], [0, 1]));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! `docs/compatibility.md` maps each feature to its test here, and says how to run them.
 #![cfg(test)]
 
+mod accepting;
 mod applying;
 mod approvals;
 mod bad_input;
@@ -18,6 +19,7 @@ mod flags;
 mod hooks;
 mod leadership;
 mod lifecycle;
+mod never_worse;
 mod observing;
 mod peers;
 mod pods;

@@ -163,6 +163,39 @@ fn diff_calls_out_an_object_that_the_release_may_not_adopt() {
     assert!(!diff(false).contains("[REFUSED]"));
 }
 
+#[test]
+fn a_key_that_leaves_string_data_stays_and_is_named() {
+    let (case, desk) = (Case::new("leftover-key"), Desk::new());
+    let with = |data: Value| with_objects(&[secret("login", &data)], &json!({}));
+    let release = installed(
+        &case,
+        with(json!({"current": "first-value", "legacy": "second-value"})),
+    );
+    let next = with(json!({"current": "first-value"}));
+    let (file, chart) = (
+        desk.file(&[case.manifest("app", next.clone())]),
+        desk.chart(&Chart::probe()),
+    );
+    let named = ["/login [LEFTOVER KEY]", "the key legacy leaves stringData"];
+    assert_contains(&stdout(pinnace(&case, &["diff", &file, &chart]), 1), &named);
+
+    release.annotate(&json!({"pinnace.dev/approval": "manual"}));
+    release.patch(next);
+    release.failed_with("AwaitingApproval", "a dropped key stays in Secret/");
+    assert_contains(
+        case.api(kind::CONFIG_MAP)
+            .get("pinnace-plan-app")
+            .text("/data/diff"),
+        &named,
+    );
+    release.annotate(&json!({"pinnace.dev/approval": null}));
+    release.ready_at(2);
+    assert_eq!(
+        case.api(kind::SECRET).get("login").text("/data/legacy"),
+        "c2Vjb25kLXZhbHVl"
+    );
+}
+
 /// The URL of an HTTP proxy that leads only to `target`, and a receiver of its requests.
 fn proxy_to(target: String) -> (String, mpsc::Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

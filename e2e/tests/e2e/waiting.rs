@@ -34,7 +34,7 @@ fn each_action_has_a_timeout_and_can_skip_the_wait() {
 }
 
 #[test]
-fn a_failed_object_ends_the_wait_at_once() {
+fn a_failed_object_ends_the_wait_early() {
     let case = Case::new("fail-fast");
     let release = probe(&case, json!({"values": {"gate": 1}, "timeout": "1h"}));
     case.wait_gate("app", 1);

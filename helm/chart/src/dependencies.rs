@@ -9,6 +9,7 @@ use crate::values::{Item, Layer, Nulls, Table, Tables};
 use crate::{RenderError, Values, limits};
 
 /// One use of a chart. A chart with several aliases has an instance for each.
+#[derive(Clone)]
 pub(crate) struct Instance {
     pub unit: usize,
     /// The parent's unit and the dependency there that gave the name; None for the chart's own.

@@ -9,6 +9,7 @@ use crate::values::{Layer, Nulls, Tables};
 use crate::{Chart, RenderError, Values};
 
 /// A chart that is ready to render.
+#[derive(Clone)]
 pub struct Resolved {
     pub(crate) chart: Chart,
     pub(crate) root: Instance,
@@ -85,6 +86,16 @@ impl Resolved {
     /// The release's own values, which Helm stores as its `config`.
     pub fn values(&self) -> &Values {
         &self.values
+    }
+
+    /// The same chart with the version that its Chart.yaml gives, if that was replaced.
+    pub fn with_own_version(&self) -> Option<Self> {
+        let own = &self.chart.metadata().version;
+        (*own != self.metadata.version).then(|| {
+            let mut chart = self.clone();
+            chart.metadata.version.clone_from(own);
+            chart
+        })
     }
 
     /// The CRD files, a parent's before those of its subcharts. Call it before `render`, which

@@ -15,6 +15,7 @@ mod hook;
 mod names;
 mod release;
 mod time;
+mod unfinished;
 mod words;
 
 pub use bulk::Bulk;
@@ -25,11 +26,13 @@ pub use encode::{EncodeError, Part};
 pub use history::{config_digest, legacy_values_checksum};
 pub use hook::{Hook, HookEvent, HookPhase, HookPolicy, HookRun};
 pub use names::{
-    OWNER_NAME_LABEL, OWNER_NAMESPACE_LABEL, SECRET_KEY, SECRET_TYPE, Write, custom_labels,
-    origin_labels, owner_labels, parse_secret_name, secret_name, secret_selector, shorten_name,
+    OWNER_NAME_LABEL, OWNER_NAMESPACE_LABEL, SECRET_KEY, SECRET_TYPE, STAND_IN_MANAGER, Write,
+    custom_labels, origin_labels, owner_labels, parse_secret_name, secret_name, secret_selector,
+    shorten_name,
 };
 pub use release::{ApplyMethod, Info, Release, Status};
 pub use time::{InvalidTime, Time};
+pub use unfinished::{UNFINISHED_LABEL, Unfinished, Work};
 
 /// A JSON object.
 pub type Map = serde_json::Map<String, serde_json::Value>;

@@ -13,6 +13,8 @@ pub const SECRET_KEY: &str = "release";
 pub const OWNER_NAMESPACE_LABEL: &str = "pinnace.dev/owner-namespace";
 /// On a record: the name of the HelmRelease that owns it, shortened to fit.
 pub const OWNER_NAME_LABEL: &str = "pinnace.dev/owner-name";
+/// The field manager of what is patched in place of a server-side apply. The next apply takes it over.
+pub const STAND_IN_MANAGER: &str = "pinnace-stand-in";
 
 const ORIGIN_NAMESPACE_LABEL: &str = "helm.toolkit.fluxcd.io/namespace";
 const ORIGIN_NAME_LABEL: &str = "helm.toolkit.fluxcd.io/name";

@@ -3,6 +3,7 @@
 mod deploy;
 mod install;
 mod preview;
+mod resume;
 mod rollback;
 mod test;
 mod uninstall;

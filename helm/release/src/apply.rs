@@ -1,9 +1,14 @@
 //! Writes objects to the cluster: kinds in the order given, the objects of one kind side by side.
 
+mod client_side;
+pub(crate) mod definitions;
 pub(crate) mod managers;
+mod nulls;
 pub(crate) mod ownership;
 pub(crate) mod preflight;
 pub(crate) mod remove;
+mod replicas;
+mod server_side;
 pub(crate) mod unchanged;
 
 use std::collections::{HashMap, HashSet};
@@ -13,18 +18,18 @@ use http::StatusCode;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::cluster::{ApiError, Call, PatchType, Reply};
-use crate::error::{During, Error, Result};
+use crate::cluster::{ApiError, Call, Reply};
+use crate::error::{Error, Result};
 use crate::fields::text;
 use crate::object::{Address, Identity, Object};
 use crate::observer::Phase;
 use crate::options::Readiness;
 use crate::session::Session;
+use client_side::Style;
+pub(crate) use client_side::client_side_patch;
 
 /// How often a write is tried against an object that keeps changing.
 pub(crate) const CONFLICT_ATTEMPTS: usize = 5;
-/// The field manager of the `helm` command.
-const HELM_MANAGER: &str = "helm";
 
 /// How an object is written.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -48,6 +53,18 @@ pub(crate) struct Applied {
     pub address: Address,
     /// Only its metadata, unless readiness is to be judged from more.
     pub live: Value,
+    /// Its spec is new, so its status may not speak of it yet.
+    pub respecified: bool,
+}
+
+impl Applied {
+    pub fn new(address: &Address, live: Value) -> Self {
+        Self {
+            address: address.clone(),
+            live,
+            respecified: false,
+        }
+    }
 }
 
 pub(crate) struct Applier<'a> {
@@ -55,11 +72,15 @@ pub(crate) struct Applier<'a> {
     pub method: Method,
     /// The objects as the revision being replaced had them.
     pub originals: HashMap<Identity<'a>, &'a Value>,
+    /// The workloads whose replicas an earlier revision set.
+    pub scaled: HashSet<Identity<'a>>,
+    /// Take over the fields that this client once wrote client-side.
+    pub reclaims: bool,
     /// Report unknown fields.
     pub validate: bool,
     /// The rules that will judge the written objects, if they are awaited.
     pub judged_by: Option<&'a Readiness>,
-    created: Mutex<Vec<Address>>,
+    created: Mutex<Vec<Applied>>,
 }
 
 impl<'a> Applier<'a> {
@@ -68,19 +89,22 @@ impl<'a> Applier<'a> {
             session,
             method,
             originals: HashMap::new(),
+            scaled: HashSet::new(),
+            reclaims: method == Method::ServerSideFirstTime,
             validate: true,
             judged_by: None,
             created: Mutex::default(),
         }
     }
 
-    /// The objects that did not exist before this applier wrote them.
-    pub fn created(&self) -> Vec<Address> {
-        self.created.lock().clone()
+    /// The objects that did not exist before this applier wrote them, each with its UID alone.
+    pub fn take_created(&self) -> Vec<Applied> {
+        std::mem::take(&mut self.created.lock())
     }
 
-    /// Writes the objects. After a failure, later kinds are written only with `keep_going`.
-    pub async fn apply_all(&self, objects: &[Object], keep_going: bool) -> Result<Vec<Applied>> {
+    /// Writes the objects. As in Helm a rejection does not stop the rest, since a later object may
+    /// be what lets the next attempt pass. With `needs_each`, one that cannot be created does.
+    pub async fn apply_all(&self, objects: &[Object], needs_each: bool) -> Result<Vec<Applied>> {
         let mut applied = Vec::with_capacity(objects.len());
         let mut errors = Vec::new();
         self.session
@@ -91,6 +115,7 @@ impl<'a> Applier<'a> {
                 .report(Phase::Applying, message, applied.len(), objects.len());
             let results = join_all(batch.iter().map(|object| self.apply(object))).await;
             let partly = results.iter().any(Result::is_ok);
+            let mut stop = false;
             for (object, result) in batch.iter().zip(results) {
                 // Helm updates one at a time, so an object may count on a port or host name that
                 // its neighbour gives up.
@@ -100,14 +125,22 @@ impl<'a> Applier<'a> {
                 };
                 match result {
                     Ok(object) => applied.push(object),
-                    Err(error) => errors.push(self.as_helm_words_it(object, error)),
+                    Err(error) => {
+                        stop = stop || error.halts() || (needs_each && !self.exists(object).await);
+                        errors.push(self.as_helm_words_it(object, error));
+                    }
                 }
             }
-            if !errors.is_empty() && !keep_going {
+            if stop {
                 break;
             }
         }
         self.gather(errors).map(|()| applied)
+    }
+
+    async fn exists(&self, object: &Object) -> bool {
+        let call = Call::get(&object.address).metadata_only();
+        matches!(self.session.api().find::<Value>(call).await, Ok(Some(_)))
     }
 
     fn gather(&self, errors: Vec<Error>) -> Result<()> {
@@ -135,22 +168,18 @@ impl<'a> Applier<'a> {
     }
 
     pub async fn apply(&self, object: &Object) -> Result<Applied> {
-        let live = match self.unchanged(object).await {
-            Some(live) => live,
-            None => self.write(object, false).await?,
+        let live = if object.address.resource.is_crd() {
+            Box::pin(self.write_crd(object)).await?
+        } else {
+            self.await_definition(object).await;
+            self.write(object, false).await?
         };
-        let address = object.address.sibling(text(&live["metadata"]["name"]));
-        Ok(Applied { address, live })
-    }
-
-    /// The live object, if it is a CRD that needs no write.
-    async fn unchanged(&self, Object { address, body }: &Object) -> Option<Value> {
-        let writes_whole = matches!(self.method, Method::ServerSide | Method::Replace);
-        if !(writes_whole && address.resource.is_crd() && address.is_named()) {
-            return None;
-        }
-        let live = self.session.api().fetch(Call::get(address)).await.ok()?;
-        unchanged::is_unchanged_crd(body, &live).then_some(live)
+        let original = self.original(object);
+        Ok(Applied {
+            address: object.address.sibling(text(&live["metadata"]["name"])),
+            live,
+            respecified: original.is_none_or(|original| original["spec"] != object.body["spec"]),
+        })
     }
 
     /// The object as the server would store it.
@@ -159,151 +188,20 @@ impl<'a> Applier<'a> {
     }
 
     async fn write(&self, object: &Object, dry_run: bool) -> Result<Value> {
-        if !object.address.is_named() {
-            return Ok(self.create(object, dry_run).await?);
-        }
         match self.method {
+            _ if !object.address.is_named() => Ok(self.create(object, dry_run).await?),
             Method::Create => Ok(self.create(object, dry_run).await?),
-            Method::ClientSide | Method::Replace => self.client_side(object, dry_run).await,
+            Method::ClientSide => self.client_side(object, Style::Patch, dry_run).await,
+            Method::Replace => self.client_side(object, Style::Replace, dry_run).await,
             Method::ServerSide | Method::ServerSideFirstTime | Method::ServerSideUnforced => {
                 self.server_side(object, dry_run).await
             }
         }
     }
 
-    /// Fields that this release wrote some other way are not ours to the server, and would stay
-    /// when the chart drops them. They are rare, so the answer to the apply is what reveals them.
-    async fn server_side(&self, object: &Object, dry_run: bool) -> Result<Value> {
-        let (api, address) = (self.session.api(), &object.address);
-        let is_ours = self.original(object).is_some();
-        let former = |manager: &str, operation: &str| {
-            (manager == api.field_manager && operation == "Update")
-                || (is_ours && manager == HELM_MANAGER)
-        };
-        if self.method == Method::ServerSideFirstTime && is_ours && !dry_run {
-            managers::take_over(api, address, &former).await?;
-        }
-        let first = self.send_apply(object, dry_run).await;
-        let suspect = match &first {
-            _ if self.method == Method::ServerSideUnforced => false,
-            Ok(live) => !dry_run && managers::any(live, &former),
-            Err(error) => error.api().is_some_and(|error| error.code == 422),
-        };
-        if !suspect {
-            return first;
-        }
-        if dry_run {
-            let live = api
-                .find::<Value>(Call::get(address).metadata_only())
-                .await?;
-            let excused = live.is_some_and(|live| managers::any(&live, &former));
-            return if excused {
-                Ok(object.body.clone())
-            } else {
-                first
-            };
-        }
-        if managers::take_over(api, address, &former).await? {
-            self.send_apply(object, false).await
-        } else {
-            first
-        }
-    }
-
-    async fn send_apply(&self, object: &Object, dry_run: bool) -> Result<Value> {
-        let force = if self.method == Method::ServerSideUnforced {
-            "false"
-        } else {
-            "true"
-        };
-        let call =
-            Call::patch(&object.address, PatchType::Apply, &object.body).query("force", force);
-        self.send(object, call, "Strict", dry_run)
-            .await
-            .map_err(|error| {
-                let step = if error.is_conflict() {
-                    "conflict occurred while applying object"
-                } else {
-                    "server-side apply failed for object"
-                };
-                Error::from(error).during(format!("{step} {}", object.address.with_version()))
-            })
-    }
-
     async fn create(&self, object: &Object, dry_run: bool) -> Result<Value, ApiError> {
-        self.send(
-            object,
-            Call::create(&object.address, &object.body),
-            "Warn",
-            dry_run,
-        )
-        .await
-    }
-
-    async fn client_side(&self, object: &Object, dry_run: bool) -> Result<Value> {
-        if self.original(object).is_none() {
-            match self.create(object, dry_run).await {
-                Err(error) if error.already_exists() => {}
-                // The server validates before it looks for an object of that name.
-                Err(error) if error.code == 422 || error.is_forbidden() => {
-                    let call = Call::get(&object.address).metadata_only();
-                    if !matches!(self.session.api().find::<Value>(call).await, Ok(Some(_))) {
-                        return Err(error.into());
-                    }
-                }
-                created => return Ok(created?),
-            }
-        }
-        let mut attempt = 1;
-        loop {
-            let live = (self.session.api().find(Call::get(&object.address)).await)
-                .during(|| "could not get information about the resource")?;
-            let result = match live {
-                None => self
-                    .create(object, dry_run)
-                    .await
-                    .during(|| "failed to create resource"),
-                Some(live) if self.method == Method::Replace => {
-                    self.replace(object, &live, dry_run).await
-                }
-                Some(live) => self.patch(object, live, dry_run).await,
-            };
-            match result {
-                Err(error)
-                    if error.api().is_some_and(ApiError::is_conflict)
-                        && attempt < CONFLICT_ATTEMPTS =>
-                {
-                    attempt += 1;
-                }
-                result => return result,
-            }
-        }
-    }
-
-    async fn replace(&self, object: &Object, live: &Value, dry_run: bool) -> Result<Value> {
-        let mut body = object.body.clone();
-        body["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-        let call = Call::replace(&object.address, &body);
-        self.send(object, call, "Strict", dry_run)
-            .await
-            .during(|| "failed to replace object")
-    }
-
-    async fn patch(&self, object: &Object, live: Value, dry_run: bool) -> Result<Value> {
-        let (format, patch) = client_side_patch(object, self.original(object), &live)?;
-        if patch.as_object().is_some_and(serde_json::Map::is_empty) {
-            return Ok(live);
-        }
-        let Address { resource, name, .. } = &object.address;
-        (self
-            .send(
-                object,
-                Call::patch(&object.address, format, &patch),
-                "Warn",
-                dry_run,
-            )
-            .await)
-            .during(|| format!("cannot patch {name:?} with kind {}", resource.kind))
+        let call = Call::create(&object.address, &object.body);
+        self.send(object, call, "Warn", dry_run).await
     }
 
     /// `validation` is what Helm asks of the server for this sort of request.
@@ -334,9 +232,10 @@ impl<'a> Applier<'a> {
         }
         let live: Value = reply.json()?;
         if reply.status == StatusCode::CREATED {
-            self.created
-                .lock()
-                .push(address.sibling(text(&live["metadata"]["name"])));
+            let metadata = &live["metadata"];
+            let uid = serde_json::json!({"metadata": {"uid": metadata["uid"]}});
+            let created = Applied::new(&address.sibling(text(&metadata["name"])), uid);
+            self.created.lock().push(created);
         }
         Ok(live)
     }
@@ -349,32 +248,7 @@ fn reads_body(rules: &Readiness, address: &Address) -> bool {
         || matches!(rules, Readiness::Status(checks) if checks.covers(group, kind))
 }
 
-/// Helm's patch for an object. One with no `original` is being adopted, and loses no field.
-pub(crate) fn client_side_patch(
-    object: &Object,
-    original: Option<&Value>,
-    live: &Value,
-) -> Result<(PatchType, Value)> {
-    let body = &object.body;
-    if pinnace_patch::is_built_in(text(&body["apiVersion"]), text(&body["kind"])) {
-        let patch = pinnace_patch::strategic_patch(original.unwrap_or(body), body, live).map_err(
-            |error| {
-                Error::Invalid(format!(
-                    "failed to create patch: {}: {error}",
-                    object.address
-                ))
-            },
-        )?;
-        return Ok((PatchType::Strategic, patch));
-    }
-    let patch = match original {
-        Some(original) => pinnace_patch::merge_patch(original, body),
-        None => pinnace_patch::three_way_merge_patch(body, body, live),
-    };
-    Ok((PatchType::Merge, patch))
-}
-
-/// Runs of one kind. An object that a chart holds twice starts a new run, so that the last wins.
+/// Runs of one kind. A CRD that two subcharts hold starts a new run, so that the last wins.
 pub(crate) fn batches(objects: &[Object]) -> Vec<&[Object]> {
     let mut seen = HashSet::new();
     let same_batch = |before: &Object, next: &Object| {

@@ -10,9 +10,9 @@ use tokio::time::{Instant, sleep};
 use crate::apply::{Applied, Applier, Method, batches};
 use crate::cluster::{ApiError, Call, Discovery};
 use crate::error::{During, Error, Result};
-use crate::fields::{group_version, text};
+use crate::fields::text;
 use crate::manifest;
-use crate::object::{CRD, Object, ObjectId};
+use crate::object::{Object, ObjectId};
 use crate::observer::{Observer, Phase};
 use crate::options::{CrdPolicy, Desired, Readiness};
 use crate::session::Session;
@@ -40,7 +40,7 @@ impl Crds {
         observer: &dyn Observer,
     ) -> Result<Self> {
         let method = match (desired.crds, server_side) {
-            (CrdPolicy::Default | CrdPolicy::CreateReplace, true) => Method::ServerSide,
+            (CrdPolicy::Create | CrdPolicy::CreateReplace, true) => Method::ServerSide,
             (CrdPolicy::CreateReplace, false) => Method::Replace,
             _ => Method::Create,
         };
@@ -89,9 +89,10 @@ impl Crds {
                     written.extend(result?);
                 }
             }
-            served(session, &written)
-                .await
-                .during(|| "failed to wait for CustomResourceDefinition(s)")
+            (served(session, &written).await)
+                .during(|| "failed to wait for CustomResourceDefinition(s)")?;
+            session.definitions.note_all_served();
+            Ok::<_, Error>(())
         };
         install
             .await
@@ -108,7 +109,7 @@ fn read(
     let mut bodies = manifest::parse(file)?;
     bodies.retain(|body| {
         let kind = text(&body["kind"]);
-        let is_crd = (group_version(text(&body["apiVersion"])).0, kind) == CRD;
+        let is_crd = manifest::is_crd(body);
         if !is_crd {
             observer.log(format!(
                 "warning: ignoring {kind} {} in crds/",
@@ -177,8 +178,6 @@ async fn served(session: &Session, crds: &[&Object]) -> Result<()> {
 }
 
 async fn read_live(session: &Session, crd: &Object) -> Result<Applied> {
-    Ok(Applied {
-        live: session.api().fetch(Call::get(&crd.address)).await?,
-        address: crd.address.clone(),
-    })
+    let live = session.api().fetch(Call::get(&crd.address)).await?;
+    Ok(Applied::new(&crd.address, live))
 }

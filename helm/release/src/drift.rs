@@ -4,10 +4,9 @@
 
 mod diff;
 
-use std::collections::HashSet;
-
 use futures::future::join_all;
 use pinnace_patch::{Matcher, Selector};
+use pinnace_record::STAND_IN_MANAGER;
 use serde_json::Value;
 
 use crate::apply::preflight::is_malformed;
@@ -83,12 +82,7 @@ impl Session {
             let mut objects =
                 manifest::resolve_stored(bodies, self.api(), &discovery, &release.namespace)
                     .await?;
-            // Of an object that the chart holds twice, the last was applied last.
-            let mut seen = HashSet::new();
-            objects.reverse();
-            objects
-                .retain(|object| object.address.is_named() && seen.insert(object.address.clone()));
-            objects.reverse();
+            objects.retain(|object| object.address.is_named());
             for object in &mut objects {
                 diff::normalise(&mut object.body);
             }
@@ -189,7 +183,7 @@ impl Check<'_> {
     }
 
     async fn compare(&self, object: &Object) -> Result<Option<Finding>> {
-        let (api, Object { address, body }) = (self.session.api(), object);
+        let (api, Object { address, body, .. }) = (self.session.api(), object);
         let covering = self
             .rules
             .iter()
@@ -211,7 +205,8 @@ impl Check<'_> {
                 .await
                 .during(|| address.to_string())?
             else {
-                return Ok(Some(Finding::Missing));
+                // A Job that has expired has done its work, which must not be done again.
+                return Ok((!object.expires()).then_some(Finding::Missing));
             };
             if self.is_exempt(&live) || (address.resource.is_crd() && is_unchanged_crd(body, &live))
             {
@@ -243,17 +238,17 @@ impl Check<'_> {
 
     async fn dry_run(&self, object: &Object, live: &Value) -> Result<Value> {
         let api = self.session.api();
-        let apply =
-            Call::patch(&object.address, PatchType::Apply, &object.body).query("force", "true");
-        match api.fetch(apply.dry_run()).await {
-            // Client-side apply lets unknown fields and repeated keys through; this cannot.
-            Err(error) if is_malformed(&error) => {
+        let mut applier = Applier::new(self.session, Method::ServerSide);
+        applier.validate = false;
+        match applier.dry_run(object).await {
+            // Client-side apply lets unknown fields through; this cannot.
+            Err(error) if error.api().is_some_and(is_malformed) => {
                 let (format, patch) = client_side_patch(object, None, live)?;
                 Ok(api
                     .fetch(Call::patch(&object.address, format, &patch).dry_run())
                     .await?)
             }
-            applied => Ok(applied?),
+            outcome => outcome,
         }
     }
 
@@ -278,6 +273,9 @@ impl Check<'_> {
                 PatchType::Json,
                 &diff::guarded(&patch, &resource_version),
             );
+            // So that the next apply takes the fields over, and they are still the chart's to drop.
+            let call =
+                call.by((self.applier.method == Method::ServerSide).then_some(STAND_IN_MANAGER));
             match self.session.api().send(call.metadata_only()).await {
                 Err(error) if error.is_conflict() && attempt < CONFLICT_ATTEMPTS => attempt += 1,
                 result => {

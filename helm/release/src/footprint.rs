@@ -1,51 +1,72 @@
-//! What a release's stored revisions have put in the cluster, and which of that may be deleted.
+//! What a release's stored revisions have put in the cluster: the facts that [`deletion`] judges.
 //!
-//! Helm looks at one revision, and so leaks what a failed attempt created. Here every attempt since
-//! the last complete revision counts, and an object is deleted only if it is still this release's.
+//! [`deletion`]: crate::deletion
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::{join_all, try_join_all};
-use pinnace_record::Status;
+use pinnace_record::{Hook, Status};
 use serde_json::Value;
 
 use crate::apply::ownership;
 use crate::cluster::Call;
+use crate::deletion::{Candidate, Ground, Permit, RESOURCE_POLICY};
 use crate::error::{During, Result, blocking};
-use crate::fields::annotation;
-use crate::object::{Address, Identity, Object};
+use crate::fields::{annotation, text};
+use crate::object::{Identity, Object};
 use crate::session::Session;
 use crate::storage::Stored;
 use crate::{history, manifest};
 
-const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
-
-/// The objects of each revision that may have some in the cluster, newest first.
-#[derive(Default)]
-pub(crate) struct Footprint(Vec<Layer>);
+/// The last revision that was applied in full and the attempts since, newest first.
+pub(crate) struct Footprint {
+    layers: Vec<Layer>,
+    /// The newest of them was applied in full.
+    complete: bool,
+}
 
 struct Layer {
-    version: u64,
-    /// Every object was applied, so one that has lost its marks is still this release's.
-    complete: bool,
+    stored: Arc<Stored>,
     objects: Vec<Object>,
 }
 
-/// Where the annotation that spares an object is read.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Keep {
-    /// On the live object, as when Helm prunes.
-    IfLiveSaysSo,
-    /// In the manifest and with any value, as when Helm uninstalls.
-    IfManifestSaysSo,
+/// What makes objects come up for deletion.
+#[derive(Clone, Copy)]
+pub(crate) enum Occasion<'a> {
+    /// A new revision has been applied.
+    Pruning {
+        /// The revision that Helm prunes from. An install has none.
+        base: Option<u64>,
+        is_rollback: bool,
+        staying: &'a [Object],
+        /// The hooks that have run before the new revision's objects were written.
+        hooks: &'a [&'a Hook],
+    },
+    /// The newest revision is being uninstalled.
+    Uninstall {
+        /// The release has moved to another namespace.
+        moved: bool,
+    },
 }
 
 impl Session {
     pub(crate) async fn footprint(&self) -> Result<Footprint> {
-        let versions = history::in_cluster(&self.history());
+        self.footprint_of(&self.history()).await
+    }
+
+    pub(crate) async fn footprint_of(&self, history: &[(u64, Status)]) -> Result<Footprint> {
+        let versions = history::in_cluster(history);
         let layers = try_join_all(versions.into_iter().map(|version| self.layer(version))).await?;
-        Ok(Footprint(layers.into_iter().flatten().collect()))
+        Ok(Footprint {
+            layers: layers.into_iter().flatten().collect(),
+            complete: match history.last() {
+                Some((_, Status::Deployed)) => true,
+                // An uninstall hides what the record was: a failed attempt, if another is deployed.
+                Some((_, Status::Uninstalling)) => history::last_deployed(history).is_none(),
+                _ => false,
+            },
+        })
     }
 
     async fn layer(&self, version: u64) -> Result<Option<Layer>> {
@@ -53,20 +74,9 @@ impl Session {
             return Ok(None);
         };
         let bodies = self.stored_bodies(stored.clone()).await?;
-        let release = &stored.release;
-        let discovery = self.discovery().await?;
-        let complete = match release.info.status {
-            Status::Deployed | Status::Superseded => true,
-            // An uninstall hides what the record was: a failed attempt, if another is deployed.
-            Status::Uninstalling => history::last_deployed(&self.history()).is_none(),
-            _ => false,
-        };
-        Ok(Some(Layer {
-            version,
-            complete,
-            objects: manifest::resolve_stored(bodies, self.api(), &discovery, &release.namespace)
-                .await?,
-        }))
+        let (discovery, namespace) = (self.discovery().await?, &stored.release.namespace);
+        let objects = manifest::resolve_stored(bodies, self.api(), &discovery, namespace).await?;
+        Ok(Some(Layer { stored, objects }))
     }
 
     /// A record's objects, marked as they were when applied.
@@ -90,100 +100,153 @@ impl Session {
     }
 }
 
+impl Layer {
+    fn version(&self) -> u64 {
+        self.stored.release.version
+    }
+
+    fn named(&self) -> impl Iterator<Item = &Object> {
+        (self.objects.iter()).filter(|object| object.address.is_named())
+    }
+}
+
+/// An object, and what the revisions that have it say of it.
+struct Trace<'a> {
+    object: &'a Object,
+    versions: Vec<u64>,
+    has_policy: bool,
+}
+
 impl Footprint {
     /// One revision's objects.
     pub fn originals(&self, version: u64) -> HashMap<Identity<'_>, &Value> {
-        let layers = self.0.iter().filter(|layer| layer.version == version);
-        let objects = layers
-            .flat_map(|layer| &layer.objects)
-            .filter(|object| object.address.is_named());
-        objects
+        let layers = self
+            .layers
+            .iter()
+            .filter(|layer| layer.version() == version);
+        (layers.flat_map(Layer::named))
             .map(|object| (object.address.identity(), &object.body))
             .collect()
     }
 
-    /// The objects that exist, are not among `staying`, are still this release's and are not kept.
+    /// The objects of every revision.
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.layers.iter().flat_map(Layer::named)
+    }
+
+    /// The objects that exist and may be deleted. Each of the others is logged with its reason.
     pub async fn removable(
         &self,
         session: &Session,
-        staying: &[Object],
-        keep: Keep,
-    ) -> Result<Vec<Address>> {
-        let mut settled: HashSet<Identity<'_>> = staying
-            .iter()
-            .map(|object| object.address.identity())
+        occasion: Occasion<'_>,
+    ) -> Result<Vec<Permit>> {
+        let traces = self.traces(match occasion {
+            Occasion::Pruning { staying, .. } => staying,
+            Occasion::Uninstall { .. } => &[],
+        });
+        let stored = self.layers.iter().map(|layer| &layer.stored);
+        let created: HashSet<&str> = (stored.flat_map(|stored| &stored.created))
+            .map(String::as_str)
             .collect();
-        let mut complete = HashSet::new();
-        for layer in &self.0 {
-            for Object { address, body } in &layer.objects {
-                if layer.complete {
-                    complete.insert(address.identity());
-                }
-                let kept =
-                    keep == Keep::IfManifestSaysSo && annotation(body, RESOURCE_POLICY).is_some();
-                if kept && settled.insert(address.identity()) {
-                    session.log(format!("{address} is kept due to the resource policy"));
-                }
-            }
-        }
         let mut checks = Vec::new();
-        for layer in &self.0 {
-            for object in &layer.objects {
+        for trace in &traces {
+            checks.push(self.check(session, trace, occasion, &created));
+        }
+        let results = join_all(checks).await;
+        results.into_iter().filter_map(Result::transpose).collect()
+    }
+
+    fn traces<'a>(&'a self, staying: &'a [Object]) -> Vec<Trace<'a>> {
+        let staying: HashSet<_> = staying.iter().map(|it| it.address.identity()).collect();
+        let (mut traces, mut positions) = (Vec::new(), HashMap::new());
+        for layer in &self.layers {
+            for object in layer.named() {
                 let identity = object.address.identity();
-                if object.address.is_named() && settled.insert(identity) {
-                    checks.push(check(session, object, complete.contains(&identity), keep));
+                if staying.contains(&identity) {
+                    continue;
                 }
+                let position = *positions.entry(identity).or_insert_with(|| {
+                    traces.push(Trace {
+                        object,
+                        versions: Vec::new(),
+                        has_policy: false,
+                    });
+                    traces.len() - 1
+                });
+                let trace = &mut traces[position];
+                trace.versions.push(layer.version());
+                trace.has_policy |= annotation(&object.body, RESOURCE_POLICY).is_some();
             }
         }
-        join_all(checks)
-            .await
-            .into_iter()
-            .filter_map(Result::transpose)
-            .collect()
+        traces
     }
-}
 
-async fn check(
-    session: &Session,
-    object: &Object,
-    complete: bool,
-    keep: Keep,
-) -> Result<Option<Address>> {
-    let address = &object.address;
-    let spared = match session
-        .api()
-        .find::<Value>(Call::get(address).metadata_only())
-        .await
-    {
-        Ok(None) => return Ok(None),
-        Ok(Some(live)) => reason_to_spare(&live, &object.body, complete, keep),
-        // Helm uninstalls without reading, and prunes only what it can read.
-        Err(error) if error.is_forbidden() => {
-            (!complete || keep == Keep::IfLiveSaysSo).then(|| error.to_string())
+    fn ground(&self, trace: &Trace<'_>, occasion: Occasion<'_>) -> Ground {
+        let is_in = |layer: &Layer| trace.versions.contains(&layer.version());
+        match occasion {
+            Occasion::Uninstall { .. } if self.layers.first().is_some_and(is_in) => {
+                Ground::Uninstalled
+            }
+            Occasion::Pruning {
+                base: Some(base),
+                is_rollback,
+                ..
+            } if trace.versions.contains(&base) => {
+                // Left to finish, a revision that was cut short might have become an upgrade's base
+                // or a rollback's target. Only what Helm would delete either way counts.
+                let mut cut_short = self.layers.iter().filter(|layer| {
+                    (layer.stored.unfinished()).is_some_and(|unfinished| unfinished.cut_short)
+                });
+                if cut_short.all(|layer| is_in(layer) != is_rollback) {
+                    Ground::Dropped
+                } else {
+                    Ground::Leftover
+                }
+            }
+            _ => Ground::Leftover,
         }
-        Err(error) => {
-            return Err(error).during(|| {
-                format!(
-                    "could not get information about the resource {}",
-                    address.in_words()
-                )
-            });
-        }
-    };
-    let Some(reason) = spared else {
-        return Ok(Some(address.clone()));
-    };
-    session.log(format!("{address} is not deleted: {reason}"));
-    Ok(None)
-}
-
-fn reason_to_spare(live: &Value, written: &Value, complete: bool, keep: Keep) -> Option<String> {
-    if keep == Keep::IfLiveSaysSo && annotation(live, RESOURCE_POLICY) == Some("keep") {
-        return Some("its resource policy keeps it".to_owned());
     }
-    match ownership::owner(live) {
-        Some(owner) if Some(owner) == ownership::owner(written) => None,
-        Some((name, namespace)) => Some(format!("it now belongs to release {namespace}/{name}")),
-        None => (!complete).then(|| "this release never wrote it".to_owned()),
+
+    async fn check(
+        &self,
+        session: &Session,
+        trace: &Trace<'_>,
+        occasion: Occasion<'_>,
+        created: &HashSet<&str>,
+    ) -> Result<Option<Permit>> {
+        let Object {
+            address,
+            body,
+            placed_by_default,
+        } = trace.object;
+        let read = session
+            .api()
+            .find::<Value>(Call::get(address).metadata_only());
+        let live = match read.await {
+            Ok(None) => return Ok(None),
+            Err(error) if error.is_forbidden() => None,
+            live => live.during(|| {
+                let object = address.in_words();
+                format!("could not get information about the resource {object}")
+            })?,
+        };
+        let newest = self.layers.first().map(Layer::version);
+        let uid = live.as_ref().map(|live| text(&live["metadata"]["uid"]));
+        let is_it = |hook: &&Hook| hook.kind == address.resource.kind && hook.name == address.name;
+        let candidate = Candidate {
+            address,
+            ground: self.ground(trace, occasion),
+            release: ownership::owner(body).unwrap_or_default(),
+            live: live.as_ref(),
+            surely_written: self.complete && trace.versions.first() == newest.as_ref(),
+            created_by_failure: uid.is_some_and(|uid| created.contains(uid)),
+            has_policy: trace.has_policy,
+            now_a_hook: matches!(occasion, Occasion::Pruning { hooks, .. } if hooks.iter().any(is_it)),
+            in_former_namespace: *placed_by_default
+                && matches!(occasion, Occasion::Uninstall { moved: true }),
+        };
+        let verdict = candidate.judge();
+        let log = |reason: &_| session.log(format!("{address} is not deleted: {reason}"));
+        Ok(verdict.inspect_err(log).ok())
     }
 }

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use pinnace_record::{Hook, HookEvent, HookPhase, HookPolicy, HookRun, Time};
 
-use crate::apply::{Applier, Method};
+use crate::apply::{Applied, Applier, Method};
+use crate::cluster::Call;
+use crate::deletion::{Candidate, Ground};
 use crate::error::{During, Error, Result};
 use crate::manifest;
-use crate::object::{Address, CRD, Object};
+use crate::object::{Address, Object};
 use crate::observer::Phase;
 use crate::options::{Execution, Propagation, TestFilter};
 use crate::revision::Revision;
@@ -20,6 +22,8 @@ pub(crate) struct Batch<'a> {
     pub filter: &'a TestFilter,
     pub server_side: bool,
     pub execution: &'a Execution,
+    /// The steps of the action that come before the first of these hooks.
+    pub first_step: usize,
 }
 
 /// Selects every hook.
@@ -45,6 +49,14 @@ impl Batch<'_> {
         order
     }
 
+    /// The action's first step after these hooks. It is the same whether or not they are to run.
+    pub fn next_step(&self, hooks: &[Hook]) -> usize {
+        let own = hooks
+            .iter()
+            .filter(|hook| hook.events.contains(&self.event));
+        self.first_step + own.count()
+    }
+
     fn phase(&self) -> Phase {
         if self.event == HookEvent::Test {
             Phase::Testing
@@ -59,21 +71,34 @@ impl Batch<'_> {
 }
 
 impl Revision<'_> {
-    /// Runs the hooks up to the first that fails. Their outcomes are in the release, not yet saved.
+    /// Runs the hooks up to the first that fails, except those that an earlier writer finished.
+    /// The last outcome is in the release, and may not be saved yet.
     pub async fn run_hooks(&mut self, batch: &Batch<'_>) -> Result<()> {
         let session = self.session;
         let order = batch.order(&self.release.hooks);
+        if order.is_empty() || self.has_done(batch.first_step + order.len() - 1) {
+            return Ok(());
+        }
         let mut spent = Vec::new();
         let mut outcome = Ok(());
         for (done, index) in order.iter().enumerate() {
             let hook = &self.release.hooks[*index];
             let message = format!("running {} hook {}/{}", batch.event, hook.kind, hook.name);
-            session.log(message.clone());
-            session.report(batch.phase(), message, done, order.len());
-            outcome = Box::pin(self.run_hook(*index, batch, &mut spent)).await;
+            let step = batch.first_step + done;
+            if !self.has_done(step) {
+                session.log(message.clone());
+                session.report(batch.phase(), message, done, order.len());
+            }
+            outcome = Box::pin(self.run_hook(*index, step, batch, &mut spent)).await;
             if outcome.is_err() {
                 break;
             }
+        }
+        // What comes next may destroy the evidence that the hooks have run.
+        if outcome.is_ok()
+            && (!spent.is_empty() || (batch.first_step == 0 && batch.event != HookEvent::Test))
+        {
+            self.save().await?;
         }
         if spent.is_empty() || outcome.as_ref().is_err_and(Error::halts) {
             return outcome;
@@ -91,10 +116,11 @@ impl Revision<'_> {
         }
     }
 
-    /// Adds to `spent` the objects that are to go when the batch ends.
+    /// Keeps in `spent` the objects that are to go when the batch ends.
     async fn run_hook(
         &mut self,
         index: usize,
+        step: usize,
         batch: &Batch<'_>,
         spent: &mut Vec<Address>,
     ) -> Result<()> {
@@ -104,10 +130,10 @@ impl Revision<'_> {
             policies.push(HookPolicy::BeforeCreation);
         }
         let hook = self.release.hooks[index].clone();
-        let event = &batch.event;
-        let deletes =
-            |policy: &HookPolicy| hook.kind != CRD.1 && hook.delete_policies.contains(policy);
-        let namespace = self.release.namespace.clone();
+        let (event, namespace) = (&batch.event, self.release.namespace.clone());
+        let deletes = |policy| hook.delete_policies.contains(&policy);
+        // As in Helm, a hook that cannot even start leaves the earlier ones where they are.
+        let mut earlier = std::mem::take(spent);
         let objects =
             (self.step(objects(session, &hook, event, &namespace)).await).during(|| {
                 format!(
@@ -115,39 +141,53 @@ impl Revision<'_> {
                     hook.path
                 )
             })?;
-        if deletes(&HookPolicy::BeforeCreation) {
-            let addresses: Vec<Address> = objects
-                .iter()
-                .map(|object| object.address.clone())
-                .collect();
-            self.step(delete(session, &addresses, true, batch)).await?;
+        let mut addresses: Vec<Address> = objects.iter().map(|it| it.address.clone()).collect();
+        let mut outcome = Ok(());
+        if !self.has_done(step) {
+            let left_running = self.is_resumed()
+                && matches!(hook.last_run.phase, HookPhase::Running | HookPhase::Unknown);
+            if !left_running {
+                if deletes(HookPolicy::BeforeCreation) {
+                    self.step(delete(session, &addresses, true, batch)).await?;
+                }
+                self.release.hooks[index].last_run = HookRun {
+                    started_at: Some(Time::now()),
+                    completed_at: None,
+                    phase: HookPhase::Running,
+                };
+            }
+            // Other kinds are done as soon as they exist, so nobody could see them running.
+            if matches!(hook.kind.as_str(), "Job" | "Pod") {
+                self.save().await?;
+            }
+            let started = start(session, &hook, &objects, batch, left_running);
+            let running = (self.step(started).await)
+                .inspect_err(|error| self.note_run(index, Some(error)))?;
+            addresses = running.iter().map(|it| it.address.clone()).collect();
+            outcome = self.step(await_end(session, &hook, running, batch)).await;
+            self.note_run(index, outcome.as_ref().err());
         }
-
-        self.release.hooks[index].last_run = HookRun {
-            started_at: Some(Time::now()),
-            completed_at: None,
-            phase: HookPhase::Running,
+        let policy = if outcome.is_ok() {
+            self.note_done(step);
+            HookPolicy::Succeeded
+        } else {
+            HookPolicy::Failed
         };
-        // Other kinds are done as soon as they exist, so nobody could see them running.
-        if matches!(hook.kind.as_str(), "Job" | "Pod") {
-            self.save().await?;
-        }
-        let mut created = Vec::new();
-        let outcome = self
-            .step(execute(session, &hook, &objects, batch, &mut created))
-            .await;
-        let (phase, policy) = match &outcome {
-            Ok(()) => (HookPhase::Succeeded, HookPolicy::Succeeded),
-            Err(error) if error.halts() => (HookPhase::Unknown, HookPolicy::Failed),
-            Err(_) => (HookPhase::Failed, HookPolicy::Failed),
-        };
-        let run = &mut self.release.hooks[index].last_run;
-        run.completed_at = Some(Time::now());
-        run.phase = phase;
-        if deletes(&policy) {
-            spent.append(&mut created);
+        spent.append(&mut earlier);
+        if deletes(policy) {
+            spent.append(&mut addresses);
         }
         outcome
+    }
+
+    fn note_run(&mut self, index: usize, error: Option<&Error>) {
+        let run = &mut self.release.hooks[index].last_run;
+        run.completed_at = Some(Time::now());
+        run.phase = match error {
+            None => HookPhase::Succeeded,
+            Some(error) if error.halts() => HookPhase::Unknown,
+            Some(_) => HookPhase::Failed,
+        };
     }
 }
 
@@ -172,13 +212,14 @@ async fn objects(
     }
 }
 
-async fn execute(
+/// Creates the hook's objects. Those that an earlier writer `left_running` are taken as they are.
+async fn start(
     session: &Session,
     hook: &Hook,
     objects: &[Object],
     batch: &Batch<'_>,
-    created: &mut Vec<Address>,
-) -> Result<()> {
+    left_running: bool,
+) -> Result<Vec<Applied>> {
     let method = if batch.server_side {
         Method::ServerSideUnforced
     } else {
@@ -188,22 +229,32 @@ async fn execute(
     applier.judged_by = Some(&batch.execution.readiness);
     let mut running = Vec::new();
     for object in objects {
-        let object = (applier.apply(object).await)
-            .during(|| format!("warning: Hook {} {} failed", batch.event, hook.path))?;
-        created.push(object.address.clone());
-        running.push(object);
+        let address = &object.address;
+        let mut live = None;
+        if left_running && address.is_named() {
+            live = session.api().find(Call::get(address)).await?;
+        }
+        running.push(match live {
+            Some(live) => Applied::new(address, live),
+            None => (applier.apply(object).await)
+                .during(|| format!("warning: Hook {} {} failed", batch.event, hook.path))?,
+        });
     }
-    session
-        .wait(
-            running,
-            Goal::Finished(&batch.execution.readiness),
-            batch.phase(),
-            batch.timeout(),
-        )
-        .await?;
+    Ok(running)
+}
+
+async fn await_end(
+    session: &Session,
+    hook: &Hook,
+    running: Vec<Applied>,
+    batch: &Batch<'_>,
+) -> Result<()> {
+    let addresses: Vec<Address> = running.iter().map(|it| it.address.clone()).collect();
+    let goal = Goal::Finished(&batch.execution.readiness);
+    (session.wait(running, goal, batch.phase(), batch.timeout())).await?;
     // A failed hook's log is part of its error, whatever its policy.
     if hook.output_log_policies.contains(&HookPolicy::Succeeded) {
-        for address in created.iter() {
+        for address in &addresses {
             if let Some(output) = cause::output(session.api(), address).await {
                 session.log(format!("{address}: {output}"));
             }
@@ -219,9 +270,9 @@ async fn delete(
     batch: &Batch<'_>,
 ) -> Result<()> {
     let mut lingering = Vec::new();
-    for address in addresses {
-        if address.is_named() {
-            lingering.extend(session.remove(address, Propagation::Background).await?);
+    for address in addresses.iter().filter(|address| address.is_named()) {
+        if let Ok(permit) = Candidate::new(address, Ground::HookPolicy).judge() {
+            lingering.extend(session.remove(&permit, Propagation::Background).await?);
         }
     }
     if wait {
@@ -260,6 +311,7 @@ mod tests {
             },
             server_side: true,
             execution: &Execution::default(),
+            first_step: 0,
         };
         batch.order(&hooks)
     }

@@ -4,16 +4,18 @@
 //! afterwards tells what storage holds. Records are Helm's own Secrets, so `helm` and this crate
 //! can take turns on a release.
 //!
-//! Three rules hold for every action:
+//! Four rules hold for every action:
 //!
 //! - Whatever can be checked without writing is checked before the first write.
 //! - An action that fails or is stopped leaves no pending record, unless it cannot reach storage.
 //! - A pending record carries its writer's deadline, before which that writer stops.
+//! - An action that is stopped, or whose writer is lost, can be carried on from where it was.
 
 mod actions;
 mod apply;
 mod cluster;
 mod crds;
+mod deletion;
 mod drift;
 mod error;
 mod fields;
@@ -22,6 +24,7 @@ mod history;
 mod hooks;
 mod lookup;
 mod manifest;
+mod marked_version;
 mod object;
 mod observer;
 mod options;

@@ -1,5 +1,6 @@
 //! From YAML documents to objects with an address in the cluster.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use serde_json::Value;
 use crate::cluster::{Api, Call, Discovery};
 use crate::error::{Error, Result};
 use crate::fields::{group_version, items, text};
-use crate::object::{Address, Object, Resource};
+use crate::object::{Address, CRD, Object, Resource};
 
 /// The objects of a YAML stream, with lists unwrapped and empty documents left out.
 pub(crate) fn parse(stream: &[u8]) -> Result<Vec<Value>> {
@@ -108,21 +109,50 @@ pub(crate) fn set_metadata<'a>(
         .for_each(|value| *value = "".into());
 }
 
-/// Addresses objects that are to be written, so their API versions must be served.
+/// Addresses objects that are to be written, so their API versions must be served, or come with a
+/// CRD among them.
 pub(crate) fn resolve(
     bodies: Vec<Value>,
     discovery: &Discovery,
     namespace: &str,
 ) -> Result<Vec<Object>> {
+    let find = |discovery: &Discovery, body: &Value| {
+        discovery.find(text(&body["apiVersion"]), text(&body["kind"]))
+    };
+    let mut discovery = Cow::Borrowed(discovery);
+    if bodies.iter().any(|body| find(&discovery, body).is_none()) {
+        for crd in bodies.iter().filter(|body| is_crd(body)) {
+            discovery.to_mut().anticipate(crd);
+        }
+    }
     let mut objects = Vec::with_capacity(bodies.len());
     let mut errors = Vec::new();
     for body in bodies {
-        match discovery.find(text(&body["apiVersion"]), text(&body["kind"])) {
+        match find(&discovery, &body) {
             Some(resource) => objects.push(place(body, resource, namespace)),
-            None => errors.push(unserved(&body, discovery)),
+            None => errors.push(unserved(&body, &discovery)),
         }
     }
-    Error::gather(errors, ", ").map(|()| objects)
+    Error::gather(errors, ", ").map(|()| once_each(objects))
+}
+
+pub(crate) fn is_crd(body: &Value) -> bool {
+    (
+        group_version(text(&body["apiVersion"])).0,
+        text(&body["kind"]),
+    ) == CRD
+}
+
+/// Of an object that a chart renders twice the last counts, as when each is applied in turn.
+fn once_each(objects: Vec<Object>) -> Vec<Object> {
+    let mut seen = HashSet::with_capacity(objects.len());
+    let addresses = objects.iter().rev().map(|object| &object.address);
+    let mut is_last: Vec<bool> = addresses
+        .map(|address| !address.is_named() || seen.insert(address.identity()))
+        .collect();
+    (objects.into_iter())
+        .filter(|_| is_last.pop() == Some(true))
+        .collect()
 }
 
 /// Addresses objects that were written in the past, perhaps with an API version since removed.
@@ -146,20 +176,14 @@ pub(crate) async fn resolve_stored(
             return Err(unreachable(&body));
         }
     }
-    Ok(objects)
+    Ok(once_each(objects))
 }
 
 /// Whether the server itself says that it has no such kind. One that is still starting publishes
 /// an incomplete discovery document, but does not answer "not found".
 async fn denies(api: &Api, api_version: &str, kind: &str) -> bool {
     let (group, version) = group_version(api_version);
-    let root = Resource {
-        group: group.to_owned(),
-        version: version.to_owned(),
-        kind: String::new(),
-        plural: String::new(),
-        namespaced: false,
-    };
+    let root = Resource::new(group, version, "");
     let list = api
         .find::<Value>(Call::get(&Address::new(Arc::new(root), "", "")))
         .await;
@@ -173,6 +197,7 @@ async fn denies(api: &Api, api_version: &str, kind: &str) -> bool {
 fn place(mut body: Value, resource: Arc<Resource>, default: &str) -> Object {
     let metadata = &mut body["metadata"];
     let namespace = Some(text(&metadata["namespace"])).filter(|name| !name.is_empty());
+    let placed_by_default = namespace.is_none() && resource.namespaced;
     let address = Address::new(
         resource,
         namespace.unwrap_or(default),
@@ -183,7 +208,11 @@ fn place(mut body: Value, resource: Arc<Resource>, default: &str) -> Object {
     } else if let Some(metadata) = metadata.as_object_mut() {
         metadata.remove("namespace");
     }
-    Object { address, body }
+    Object {
+        address,
+        body,
+        placed_by_default,
+    }
 }
 
 fn unserved(body: &Value, discovery: &Discovery) -> Error {

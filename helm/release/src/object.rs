@@ -2,28 +2,42 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
 /// A kind as one API version serves it.
-#[derive(Debug, Eq, Hash, PartialEq)]
+#[derive(Debug, Default, Eq, Hash, PartialEq)]
 pub(crate) struct Resource {
     pub group: String,
     pub version: String,
     pub kind: String,
     pub plural: String,
     pub namespaced: bool,
+    /// It has a `status` subresource, so a controller is meant to report on it.
+    pub has_status: bool,
+    /// It has a `scale` subresource, so an autoscaler may set its replicas.
+    pub scalable: bool,
 }
 
 impl Resource {
+    /// A namespaced kind of which nothing more is known.
+    pub fn new(group: &str, version: &str, kind: &str) -> Self {
+        Self {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            kind: kind.to_owned(),
+            namespaced: true,
+            ..Self::default()
+        }
+    }
+
     /// A kind of the core group, which every cluster serves.
     pub fn core(kind: &str, plural: &str) -> Arc<Self> {
         Arc::new(Self {
-            group: String::new(),
-            version: "v1".to_owned(),
-            kind: kind.to_owned(),
             plural: plural.to_owned(),
             namespaced: kind != "Namespace",
+            ..Self::new("", "v1", kind)
         })
     }
 
@@ -33,6 +47,16 @@ impl Resource {
 
     pub fn is_crd(&self) -> bool {
         self.group_kind() == CRD
+    }
+
+    /// Whether Kubernetes itself defines the kind's schema and its rules for merging.
+    pub fn is_built_in(&self) -> bool {
+        pinnace_patch::is_built_in(&self.api_version(), &self.kind)
+    }
+
+    /// Whether a CRD or an extension server defines the kind.
+    pub fn is_custom(&self) -> bool {
+        !(self.is_built_in() || self.is_crd() || self.group == "apiregistration.k8s.io")
     }
 
     pub fn api_version(&self) -> String {
@@ -46,6 +70,7 @@ impl Resource {
 
 /// Group and kind of CustomResourceDefinitions.
 pub(crate) const CRD: (&str, &str) = ("apiextensions.k8s.io", "CustomResourceDefinition");
+pub(crate) const JOB: (&str, &str) = ("batch", "Job");
 
 /// One object in the API or, without a name, the collection that holds it.
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -147,4 +172,27 @@ pub struct ObjectId {
 pub(crate) struct Object {
     pub address: Address,
     pub body: Value,
+    /// It names no namespace, and so went to the release's.
+    pub placed_by_default: bool,
+}
+
+impl Object {
+    pub fn with_body(&self, body: Value) -> Self {
+        Self {
+            address: self.address.clone(),
+            body,
+            placed_by_default: self.placed_by_default,
+        }
+    }
+
+    /// Whether it is a Job that Kubernetes deletes some time after it has finished.
+    pub fn expires(&self) -> bool {
+        job_ttl(&self.address.resource, &self.body).is_some()
+    }
+}
+
+/// How long a finished Job stays, if it does not stay for ever.
+pub(crate) fn job_ttl(resource: &Resource, job: &Value) -> Option<Duration> {
+    let seconds = job["spec"]["ttlSecondsAfterFinished"].as_u64();
+    (seconds.filter(|_| resource.group_kind() == JOB)).map(Duration::from_secs)
 }

@@ -23,6 +23,9 @@ pub struct Progress {
     pub done: usize,
     /// Objects in this phase.
     pub total: usize,
+    /// Stopping the action now leaves an upgrade exactly what it would have found after the wait,
+    /// however that ended: no hook is still to run, and nothing depends on which revision is deployed.
+    pub may_cut_short: bool,
 }
 
 /// A step of an action.

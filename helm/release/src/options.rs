@@ -25,6 +25,9 @@ pub struct Target {
     /// Put on a record only while it is being worked on. Keys start with
     /// [`WRITER_LABEL`](crate::WRITER_LABEL).
     pub writer_labels: Labels,
+    /// A short name, in letters and digits, for what a new revision is made from. An unfinished
+    /// record keeps it, so that the caller can tell later whether it still wants the same.
+    pub inputs: String,
 }
 
 /// What an install or upgrade renders.
@@ -73,13 +76,11 @@ impl Desired {
 /// What becomes of a chart's `crds/`. They are never deleted.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub enum CrdPolicy {
-    /// Create missing CRDs; server-side apply updates existing ones too.
+    /// Create missing CRDs. As under Flux, server-side apply updates existing ones too.
     #[default]
-    Default,
+    Create,
     /// Leave them to someone else.
     Skip,
-    /// Create missing CRDs, and never change one.
-    Create,
     /// Create missing CRDs and update the others.
     CreateReplace,
 }
@@ -147,8 +148,6 @@ pub enum Propagation {
 pub struct Install {
     /// Create the release's namespace if it is missing.
     pub create_namespace: bool,
-    /// Install over a failed release.
-    pub replace: bool,
 }
 
 /// Options of [`Session::upgrade`](crate::Session::upgrade).
@@ -165,6 +164,8 @@ pub struct Uninstall {
     pub keep_history: bool,
     /// What happens to the dependents of the release's objects.
     pub propagation: Propagation,
+    /// The release is moving to another namespace. As under Flux, objects that name none stay.
+    pub moved: bool,
 }
 
 /// Which test hooks run, by name.

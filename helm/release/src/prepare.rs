@@ -16,12 +16,12 @@ use crate::cluster::Discovery;
 use crate::crds::Crds;
 use crate::error::{During, Result, blocking};
 use crate::lookup::Lookup;
-use crate::manifest;
 use crate::object::{Object, ObjectId};
 use crate::observer::{Observer, Phase};
 use crate::options::Desired;
 use crate::session::Session;
 use crate::storage::{Encoded, Stored};
+use crate::{manifest, marked_version};
 
 /// What is known of a revision before its chart is rendered.
 #[derive(Clone)]
@@ -204,9 +204,14 @@ impl Source {
             revision: if *is_upgrade { release.version } else { 1 },
             is_upgrade: *is_upgrade,
         };
-        let rendered = self
-            .desired
-            .render(&self.chart, &info, capabilities, lookup)?;
+        let render = |chart| self.desired.render(chart, &info, capabilities, lookup);
+        let mut rendered = render(&self.chart)?;
+        let marked = self.desired.chart_version.as_deref().unwrap_or_default();
+        let unmarked =
+            marked_version::spoils(&rendered, marked).then(|| self.chart.with_own_version());
+        if let Some(Some(chart)) = &unmarked {
+            rendered = render(chart)?;
+        }
         let mut release = Release {
             chart: self.chart.stored()?,
             config: self.chart.values().clone().into(),

@@ -7,11 +7,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use pinnace_record::{Labels, Release, Status, Time};
+use pinnace_record::{Labels, Release, Status, Time, UNFINISHED_LABEL, Unfinished, Work};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::cluster::ApiError;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::observer::Stop;
 use crate::session::Session;
 use crate::storage::{Encoded, Stored};
 
@@ -35,6 +36,11 @@ const SHORT_DESCRIPTION: usize = 100;
 pub(crate) struct Revision<'s> {
     pub session: &'s Session,
     pub release: Release,
+    /// How far the action has got. It is stored with the record until there is a verdict.
+    pub unfinished: Option<Unfinished>,
+    /// The UIDs of the objects that the action created, once it has failed or been stopped.
+    pub created: Vec<String>,
+    resumed: bool,
     stored: Option<Arc<Stored>>,
     labels: Labels,
     timeout: Duration,
@@ -49,18 +55,23 @@ impl<'s> Revision<'s> {
         release: Release,
         encoded: &Encoded,
         carried: &Labels,
+        work: Work,
         timeout: Duration,
     ) -> Result<Self> {
-        let mut labels = without_writer(&pinnace_record::custom_labels(carried));
+        let mut labels = lasting(&pinnace_record::custom_labels(carried));
         labels.extend(session.target.labels.clone());
         let mut revision = Self {
             session,
             release,
+            unfinished: None,
+            created: Vec::new(),
+            resumed: false,
             stored: None,
             labels,
             timeout,
             stop_at: None,
         };
+        revision.begin(work);
         revision.write(encoded, true).await?;
         Ok(revision)
     }
@@ -69,11 +80,57 @@ impl<'s> Revision<'s> {
         Self {
             session,
             release: stored.release.clone(),
-            labels: without_writer(&stored.labels),
+            unfinished: stored.unfinished(),
+            created: stored.created.clone(),
+            resumed: false,
+            labels: lasting(&stored.labels),
             stored: Some(stored),
             timeout,
             stop_at: None,
         }
+    }
+
+    /// Starts this work, or carries it on if it is what the record's last writer left unfinished.
+    pub fn begin(&mut self, work: Work) {
+        let fresh = || Unfinished {
+            work,
+            version: self.release.version,
+            steps_done: 0,
+            cut_short: false,
+            inputs: self.session.target.inputs.clone(),
+        };
+        let left = self.unfinished.take().filter(|left| left.work == work);
+        self.resumed = left.is_some();
+        self.unfinished = Some(Unfinished {
+            cut_short: false,
+            ..left.unwrap_or_else(fresh)
+        });
+    }
+
+    /// Whether another writer began this work.
+    pub fn is_resumed(&self) -> bool {
+        self.resumed
+    }
+
+    /// Whether the work is past this step. The first is step 0.
+    pub fn has_done(&self, step: usize) -> bool {
+        (self.unfinished.as_ref()).is_some_and(|unfinished| unfinished.steps_done > step)
+    }
+
+    /// Notes that a step is done. The next write stores that.
+    pub fn note_done(&mut self, step: usize) {
+        if let Some(unfinished) = &mut self.unfinished {
+            unfinished.steps_done = unfinished.steps_done.max(step + 1);
+        }
+    }
+
+    /// Notes how the work ended. Only work that was stopped, and did not fail, can be carried on.
+    pub fn note_end(&mut self, error: Option<&Error>) {
+        let stop = error.filter(|error| error.halts());
+        self.unfinished = (self.unfinished.take().zip(stop)).map(|(unfinished, stop)| Unfinished {
+            cut_short: stop.kind() == ErrorKind::Stopped(Stop::Cancelled),
+            ..unfinished
+        });
     }
 
     /// Marks the record as ours and stores it.
@@ -134,6 +191,9 @@ impl<'s> Revision<'s> {
 
     async fn write(&mut self, encoded: &Encoded, held: bool) -> Result<()> {
         let mut labels = self.labels.clone();
+        if let Some(unfinished) = &self.unfinished {
+            labels.insert(UNFINISHED_LABEL.to_owned(), unfinished.to_string());
+        }
         let mut stop_at = None;
         if held {
             let lease = self.timeout.saturating_add(STEP_MARGIN + HEADROOM);
@@ -149,7 +209,7 @@ impl<'s> Revision<'s> {
                 let result = self
                     .session
                     .storage
-                    .put(encoded, &labels, self.stored.as_deref())
+                    .put(encoded, &labels, &self.created, self.stored.as_deref())
                     .await;
                 // A server that has just restarted forbids everything until it has read its roles.
                 let passing = |answer: &ApiError| {
@@ -184,9 +244,10 @@ pub(crate) fn after(duration: Duration) -> Instant {
     Instant::now() + duration.min(Duration::from_hours(100 * 365 * 24))
 }
 
-fn without_writer(labels: &Labels) -> Labels {
+/// The labels that outlast an action.
+fn lasting(labels: &Labels) -> Labels {
     let mut labels = labels.clone();
-    labels.retain(|key, _| !key.starts_with(WRITER_LABEL));
+    labels.retain(|key, _| !key.starts_with(WRITER_LABEL) && key != UNFINISHED_LABEL);
     labels
 }
 

@@ -1,11 +1,13 @@
 //! One action on one release.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use pinnace_record::Status;
 use tokio::sync::watch;
 
+use crate::apply::definitions::Definitions;
 use crate::cluster::{Api, Cluster, Discovery};
 use crate::error::{Error, Result};
 use crate::object::ObjectId;
@@ -22,6 +24,9 @@ pub struct Session {
     pub(crate) target: Target,
     pub(crate) storage: Storage,
     pub(crate) observer: Arc<dyn Observer>,
+    pub(crate) definitions: Definitions,
+    /// See [`Progress::may_cut_short`].
+    pub(crate) may_cut_short: AtomicBool,
     stop: watch::Receiver<Option<Stop>>,
     discovery: Mutex<Option<Arc<Discovery>>>,
     inventory: Mutex<Option<Vec<ObjectId>>>,
@@ -44,6 +49,8 @@ impl Session {
             target,
             storage,
             observer,
+            definitions: Definitions::default(),
+            may_cut_short: AtomicBool::new(false),
             stop,
             discovery: Mutex::default(),
             inventory: Mutex::default(),
@@ -98,6 +105,14 @@ impl Session {
         Ok(discovery)
     }
 
+    /// Makes a CRD's kinds known to this session before discovery lists them.
+    pub(crate) fn anticipate(&self, crd: &serde_json::Value) {
+        let mut discovery = self.discovery.lock();
+        if let Some(discovery) = discovery.as_mut().filter(|known| !known.reflects(crd)) {
+            Arc::make_mut(discovery).anticipate(crd);
+        }
+    }
+
     /// The newest record, which must exist.
     pub(crate) async fn newest(&self) -> Result<Arc<Stored>> {
         let newest = self.storage.newest().await?;
@@ -123,6 +138,7 @@ impl Session {
             message,
             done,
             total,
+            may_cut_short: self.may_cut_short.load(Ordering::Relaxed),
         });
     }
 

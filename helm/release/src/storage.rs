@@ -11,8 +11,8 @@ use base64::prelude::BASE64_STANDARD;
 use futures::future::try_join_all;
 use parking_lot::Mutex;
 use pinnace_record::{
-    Labels, Release, SECRET_KEY, SECRET_TYPE, Status, Time, Write, parse_secret_name, secret_name,
-    secret_selector,
+    Labels, Release, SECRET_KEY, SECRET_TYPE, Status, Time, Unfinished, Write, parse_secret_name,
+    secret_name, secret_selector,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -20,6 +20,11 @@ use serde_json::{Value, json};
 use crate::cluster::{Call, Cluster};
 use crate::error::{During, Error, Result, blocking};
 use crate::object::{Address, Resource};
+
+/// On a failed record: the UIDs of the objects that its action created, with commas between.
+const CREATED_ANNOTATION: &str = "pinnace.dev/created";
+/// Keeps the annotation far below Kubernetes' limit. Further objects are left as Helm leaves them.
+const MAX_CREATED: usize = 2000;
 
 /// A record as it is stored.
 pub struct Stored {
@@ -29,6 +34,8 @@ pub struct Stored {
     pub labels: Labels,
     /// Of its Secret.
     pub resource_version: String,
+    /// The UIDs of the objects that its action created, if that did not succeed.
+    pub(crate) created: Vec<String>,
     uid: String,
     /// Tells our own writes from another writer's.
     payload: Arc<String>,
@@ -67,6 +74,7 @@ struct Metadata {
     uid: String,
     resource_version: String,
     labels: Labels,
+    annotations: Labels,
 }
 
 #[derive(Deserialize)]
@@ -217,6 +225,7 @@ impl Storage {
         &self,
         record: &Encoded,
         carried: &Labels,
+        created: &[String],
         previous: Option<&Stored>,
     ) -> Result<Arc<Stored>> {
         let version = record.release.version;
@@ -236,6 +245,10 @@ impl Storage {
             },
             "data": {SECRET_KEY: *record.payload},
         });
+        if !created.is_empty() {
+            let uids = created[..created.len().min(MAX_CREATED)].join(",");
+            secret["metadata"]["annotations"] = json!({CREATED_ANNOTATION: uids});
+        }
         let mut expected = previous.map(|stored| stored.resource_version.clone());
         let written = loop {
             let call = if let Some(resource_version) = expected.take() {
@@ -323,13 +336,23 @@ impl Drop for Storage {
 
 impl Stored {
     fn new(release: Release, metadata: Metadata, payload: Arc<String>) -> Self {
+        let created = metadata.annotations.get(CREATED_ANNOTATION).into_iter();
         Self {
             release,
+            created: created
+                .flat_map(|uids| uids.split(','))
+                .map(str::to_owned)
+                .collect(),
             labels: metadata.labels,
             resource_version: metadata.resource_version,
             uid: metadata.uid,
             payload,
         }
+    }
+
+    /// How far its action got, if that has come to no verdict.
+    pub fn unfinished(&self) -> Option<Unfinished> {
+        Unfinished::of(&self.labels, self.release.version)
     }
 }
 

@@ -8,6 +8,7 @@ mod kstatus;
 mod legacy;
 #[cfg(test)]
 mod tests;
+mod tracked;
 mod verdict;
 
 use std::collections::HashMap;
@@ -18,10 +19,10 @@ use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use serde_json::Value;
 use tokio::sync::mpsc;
-use tokio::time::{sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::apply::Applied;
-use crate::cluster::Api;
+use crate::cluster::{Api, Call};
 use crate::error::{Error, Result};
 use crate::object::Address;
 use crate::observer::Phase;
@@ -29,53 +30,22 @@ use crate::revision::after;
 use crate::session::Session;
 use cause::Cause;
 use follow::{Sighting, follow};
+use tracked::{ROUND, Tracked};
 pub(crate) use verdict::Goal;
-use verdict::{State, Verdict};
+use verdict::State;
 
 /// Most waits are over before anything has to be explained.
 const FIRST_LOOK: Duration = Duration::from_secs(1);
-const LOOK_EVERY: Duration = Duration::from_secs(5);
+/// How long a controller gets to report on an object when nothing else is awaited.
+const SHORT_GRACE: Duration = Duration::from_secs(2);
 const LOOK_TIMEOUT: Duration = Duration::from_secs(4);
 /// How many objects a message explains.
 const EXPLAINED: usize = 8;
 /// How many more a progress report lists, a line each.
 const LISTED: usize = 20;
 
-struct Tracked {
-    address: Address,
-    /// As last seen, which outlasts its deletion.
-    live: Value,
-    verdict: Verdict,
-    cause: Option<Cause>,
-}
-
-impl Tracked {
-    fn see(&mut self, sighting: Sighting, goal: Goal<'_>) {
-        self.verdict = match sighting {
-            Sighting::Present(live) if goal.is_successor(&self.live, &live) => Verdict::current(),
-            Sighting::Present(live) => {
-                self.live = live;
-                goal.judge(&self.address.resource, &self.live)
-            }
-            Sighting::Absent => goal.judge_absent(&self.address.resource, &self.live),
-            Sighting::Unreadable(error) => Verdict::new(State::Unknown, error.to_string()),
-        };
-    }
-
-    fn is_pending(&self) -> bool {
-        self.verdict.state != State::Current
-    }
-
-    fn explain(&self) -> String {
-        match (self.verdict.message.as_str(), &self.cause) {
-            (message, None) => message.to_owned(),
-            ("", Some(cause)) => cause.message.clone(),
-            (message, Some(cause)) => format!("{message}; {}", cause.message),
-        }
-    }
-}
-
 impl Session {
+    /// Returns once all the objects have reached the goal together.
     pub(crate) async fn wait(
         &self,
         objects: Vec<Applied>,
@@ -84,36 +54,28 @@ impl Session {
         limit: Duration,
     ) -> Result<()> {
         let total = objects.len();
-        let mut tracked = Vec::new();
-        for Applied { address, live } in objects {
-            let verdict = goal.judge(&address.resource, &live);
-            if verdict.state != State::Current {
-                tracked.push(Tracked {
-                    address,
-                    live,
-                    verdict,
-                    cause: None,
-                });
-            }
-        }
-        if tracked.is_empty() {
+        let (mut tracked, inert) = judge_first(objects, goal, limit);
+        let pending = tracked.iter().filter(|object| object.is_pending()).count();
+        if pending == 0 {
             return Ok(());
         }
         self.log(format!(
-            "waiting for {} of {total} resources with a timeout of {limit:?}",
-            tracked.len()
+            "waiting for {pending} of {total} resources with a timeout of {limit:?}"
         ));
         let report = |tracked: &[Tracked]| self.report_pending(tracked, phase, total);
-        let timed_out = tokio::select! {
-            () = Box::pin(settle(self.api(), &mut tracked, goal, &report)) => false,
-            () = sleep_until(after(limit)) => true,
-        };
+        tokio::select! {
+            () = Box::pin(settle_all(self.api(), &mut tracked, inert, goal, &report)) => {}
+            () = sleep_until(after(limit)) => {}
+        }
+        // Silence is no reason to fail, and by now every grace has run out.
+        for object in tracked.iter_mut().filter(|it| it.unheard_until.is_some()) {
+            object.await_report(Instant::now(), goal);
+        }
+        let failed = tracked
+            .iter()
+            .any(|object| object.verdict.state == State::Failed);
         tracked.retain(|object| {
-            if timed_out {
-                object.is_pending()
-            } else {
-                object.verdict.state == State::Failed
-            }
+            object.is_pending() && (!failed || object.verdict.state == State::Failed)
         });
         if tracked.is_empty() {
             return Ok(());
@@ -121,7 +83,7 @@ impl Session {
         for (index, cause) in look(self.api(), &tracked, true).await {
             tracked[index].cause = cause.or(tracked[index].cause.take());
         }
-        Err(Error::Wait(failure(&tracked, goal, timed_out)))
+        Err(Error::Wait(failure(&tracked, goal, !failed)))
     }
 
     fn report_pending(&self, tracked: &[Tracked], phase: Phase, total: usize) {
@@ -147,6 +109,67 @@ impl Session {
     }
 }
 
+/// Parts the objects that must be followed from those that are done for as long as they exist.
+fn judge_first(
+    objects: Vec<Applied>,
+    goal: Goal<'_>,
+    limit: Duration,
+) -> (Vec<Tracked>, Vec<Tracked>) {
+    let (mut tracked, mut inert, mut silent) = (Vec::new(), Vec::new(), Vec::new());
+    for object in objects {
+        if object.respecified && goal.expects_a_report(&object.address.resource, &object.live) {
+            silent.push(tracked.len());
+            tracked.push(Tracked::new(object, goal));
+            continue;
+        }
+        let object = Tracked::new(object, goal);
+        if object.is_pending() || goal.may_relapse(&object.address.resource) {
+            tracked.push(object);
+        } else if goal.needs_presence() {
+            inert.push(object);
+        }
+    }
+    // With nothing else to wait for, helm-controller looks only once, and almost at once.
+    let grace = if tracked.iter().any(Tracked::is_pending) {
+        ROUND
+    } else {
+        SHORT_GRACE
+    };
+    for index in silent {
+        tracked[index].await_report(after(grace.min(limit)), goal);
+    }
+    (tracked, inert)
+}
+
+/// As [`settle`], but after a wait of any length the `inert` objects must still be there too.
+async fn settle_all(
+    api: &Api,
+    tracked: &mut Vec<Tracked>,
+    mut inert: Vec<Tracked>,
+    goal: Goal<'_>,
+    report: &(dyn Fn(&[Tracked]) + Sync),
+) {
+    loop {
+        let started = Instant::now();
+        settle(api, tracked, goal, report).await;
+        if started.elapsed() < FIRST_LOOK || tracked.iter().any(Tracked::is_pending) {
+            return;
+        }
+        let mut reads = Vec::new();
+        for object in &inert {
+            reads.push(api.find::<Value>(Call::get(&object.address).metadata_only()));
+        }
+        let mut found = join_all(reads).await.into_iter();
+        for mut gone in inert.extract_if(.., |_| matches!(found.next(), Some(Ok(None)))) {
+            gone.see(Sighting::Absent { witnessed: false }, goal);
+            tracked.push(gone);
+        }
+        if !tracked.iter().any(Tracked::is_pending) {
+            return;
+        }
+    }
+}
+
 /// Returns when every object has reached the goal, or one has failed.
 async fn settle(
     api: &Api,
@@ -163,39 +186,43 @@ async fn settle(
             .or_default()
             .push(member);
     }
-    // The answer to a delete may describe an object that is gone already.
-    let read_first = matches!(goal, Goal::Gone);
+    // The answer to a delete may describe an object that is gone already, and a watch from an
+    // earlier sighting would replay what is over.
+    let read_first = matches!(goal, Goal::Gone)
+        || tracked
+            .iter()
+            .any(|object| object.verdict.state == State::NotFound);
     let mut followers = FuturesUnordered::new();
     for (collection, members) in collections {
         followers.push(follow(api, collection, members, read_first, sender.clone()));
     }
     let mut looks = FuturesUnordered::new();
-    let mut next_look = Box::pin(sleep(FIRST_LOOK));
-    while tracked.iter().any(Tracked::is_pending)
-        && tracked
-            .iter()
-            .all(|object| object.verdict.state != State::Failed)
-    {
+    let (mut next_look, mut last_look) = (after(FIRST_LOOK), Instant::now());
+    while tracked.iter().any(Tracked::is_pending) && !tracked.iter().any(|it| it.has_failed) {
         report(tracked);
+        let grace_ends = tracked.iter().filter_map(|it| it.unheard_until).min();
+        let failures_due = tracked
+            .iter()
+            .filter_map(|it| Some(it.failing_since? + ROUND));
+        let look_due = failures_due
+            .filter(|due| *due > last_look)
+            .fold(next_look, Instant::min);
         tokio::select! {
             Some((index, sighting)) = sightings.recv() => tracked[index].see(sighting, goal),
             Some(()) = followers.next() => {}
-            () = &mut next_look => {
-                next_look.as_mut().reset(after(LOOK_EVERY));
+            () = sleep_until(grace_ends.unwrap_or(next_look)), if grace_ends.is_some() => {
+                for object in tracked.iter_mut().filter(|it| it.unheard_until.is_some()) {
+                    object.judge(goal);
+                }
+            }
+            () = sleep_until(look_due) => {
+                (next_look, last_look) = (after(ROUND), Instant::now());
                 looks.push(look(api, tracked, false));
             }
             Some(causes) = looks.next() => {
                 for (index, cause) in causes {
                     let object: &mut Tracked = &mut tracked[index];
-                    if object.verdict.state == State::InProgress {
-                        // Some verdicts change with time alone, or with the object's pods.
-                        object.verdict = goal.judge(&object.address.resource, &object.live);
-                        let crashing = cause.as_ref().is_some_and(|cause: &Cause| cause.crash_loop);
-                        if crashing && goal.fails_with_its_pods(&object.address.resource) {
-                            object.verdict.state = State::Failed;
-                        }
-                    }
-                    object.cause = cause;
+                    object.explain_by(cause, goal);
                 }
             }
         }
@@ -214,7 +241,10 @@ fn look<'a>(
         .enumerate()
         .filter(|(_, object)| object.is_pending())
     {
-        if looks.len() < EXPLAINED || verdict::runs_pods_directly(&object.address.resource) {
+        if looks.len() < EXPLAINED
+            || object.failing_since.is_some()
+            || verdict::runs_pods_directly(&object.address.resource)
+        {
             let (address, live) = (object.address.clone(), object.live.clone());
             looks.push(async move {
                 let cause = timeout(

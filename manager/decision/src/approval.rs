@@ -57,7 +57,7 @@ impl Mode {
 /// A step that can be held.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub enum Change {
-    /// An install, also one that is repeated.
+    /// An install.
     Install,
     /// An upgrade.
     Upgrade,
@@ -79,7 +79,7 @@ impl Change {
     /// finish what was approved.
     pub fn of(step: Step) -> Option<Self> {
         match step {
-            Step::Install | Step::Reinstall => Some(Self::Install),
+            Step::Install => Some(Self::Install),
             Step::Upgrade => Some(Self::Upgrade),
             _ => None,
         }

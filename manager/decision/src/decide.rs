@@ -4,7 +4,12 @@ use pinnace_api::helm_release::{Attempt, DriftMode, Remedy};
 use pinnace_proto::{Outline, Record};
 use serde::{Deserialize, Serialize};
 
-use crate::{Ledger, State, approval::Change, policy::Policy, state::describes};
+use crate::{
+    Ledger, State,
+    approval::Change,
+    policy::Policy,
+    state::{describes, unfinished},
+};
 
 /// One job for a runner.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -13,14 +18,18 @@ pub enum Step {
     Inspect,
     /// Installs.
     Install,
-    /// Installs over the record of an interrupted install, so that install hooks still run.
-    Reinstall,
     /// Upgrades.
     Upgrade,
+    /// Carries on an attempt that was stopped before its verdict.
+    Resume(Attempt),
+    /// The same for an attempt at earlier inputs. An upgrade follows, however it ends.
+    FinishOutdated(Attempt),
     /// Runs the chart's tests.
     Test,
     /// Remediates by rolling back to a revision.
     Rollback(u64),
+    /// Carries on a rollback to this revision that was stopped before its verdict.
+    ResumeRollback(u64),
     /// Remediates by uninstalling.
     Remove,
     /// Uninstalls.
@@ -40,10 +49,11 @@ impl Step {
     pub fn name(self) -> &'static str {
         match self {
             Self::Inspect => "inspect",
-            Self::Install | Self::Reinstall => "install",
+            Self::Install => "install",
             Self::Upgrade => "upgrade",
+            Self::Resume(attempt) | Self::FinishOutdated(attempt) => attempt.name(),
             Self::Test => "test",
-            Self::Rollback(_) => "rollback",
+            Self::Rollback(_) | Self::ResumeRollback(_) => "rollback",
             Self::Remove | Self::Uninstall => "uninstall",
             Self::Unlock(_) => "unlock",
             Self::DetectDrift | Self::CorrectDrift => "drift detection",
@@ -54,14 +64,23 @@ impl Step {
     /// The attempt at the spec that this step is, if it is one.
     pub fn attempt(self) -> Option<Attempt> {
         match self {
-            Self::Install | Self::Reinstall => Some(Attempt::Install),
+            Self::Install => Some(Attempt::Install),
             Self::Upgrade => Some(Attempt::Upgrade),
+            Self::Resume(attempt) => Some(attempt),
             _ => None,
         }
     }
 
-    /// Whether the step renders the chart.
-    pub fn renders(self) -> bool {
+    /// The install or upgrade that this step works on, whether of today's inputs or of earlier ones.
+    pub fn rollout(self) -> Option<Attempt> {
+        match self {
+            Self::FinishOutdated(attempt) => Some(attempt),
+            other => other.attempt(),
+        }
+    }
+
+    /// Whether the step cannot do without the chart.
+    pub fn needs_chart(self) -> bool {
         self.attempt().is_some() || matches!(self, Self::Plan(Change::Install | Change::Upgrade))
     }
 
@@ -105,6 +124,8 @@ pub struct Pass {
     pub drift_checked: bool,
     /// The steps that have run.
     pub ran: Vec<Step>,
+    /// A wait was ended under Flux's gate, and counts as a failure.
+    pub gave_up: bool,
     /// What the last plan found.
     pub outline: Option<Outline>,
 }
@@ -131,8 +152,8 @@ pub fn decide(ledger: &Ledger, state: State, records: &[Record]) -> Next {
         State::Absent => unless_spent(Attempt::Install, Step::Install),
         State::OutOfSync => unless_spent(Attempt::Upgrade, Step::Upgrade),
         State::Locked => Next::Run(Step::Unlock(records.first().map_or(0, |r| r.version))),
-        State::Uninstalling => Next::Run(Step::Uninstall),
-        State::Interrupted => after_interruption(ledger, records),
+        State::Uninstalling => after_partial_uninstall(ledger, records),
+        State::Interrupted(step) => Next::Run(step),
         State::Unmanaged => Next::Run(Step::Upgrade),
         State::Failed => after_failure(ledger, records),
         State::Untested => Next::Run(Step::Test),
@@ -153,22 +174,15 @@ pub fn decide(ledger: &Ledger, state: State, records: &[Record]) -> Next {
     }
 }
 
-/// Repeats whatever was interrupted.
-fn after_interruption(ledger: &Ledger, records: &[Record]) -> Next {
-    let status = &ledger.status;
-    match (
-        status.last_attempted_release_action,
-        status.history.latest(),
-    ) {
-        (Some(Attempt::Install), None) => Next::Run(Step::Reinstall),
-        (Some(Attempt::Upgrade), Some(latest))
-            if latest.status == "failed" || latest.failed_a_test() =>
-        {
-            match after_failure(ledger, records) {
-                rollback @ Next::Run(Step::Rollback(_)) => rollback,
-                _ => Next::Run(Step::Upgrade),
-            }
-        }
+/// The spec wants this release, so an uninstall that stopped halfway is undone by an upgrade. Only
+/// a remediation that lost its runner goes on.
+fn after_partial_uninstall(ledger: &Ledger, records: &[Record]) -> Next {
+    let interrupted = records.first().and_then(unfinished).is_some();
+    let spent = ledger.policy().is_some_and(|policy| policy.spent);
+    match after_failure(ledger, records) {
+        remove @ Next::Run(Step::Remove) if interrupted => remove,
+        Next::Run(Step::Upgrade) => Next::Run(Step::Upgrade),
+        _ if spent => Next::Stall(Stall::RetriesExceeded),
         _ => Next::Run(Step::Upgrade),
     }
 }
@@ -190,6 +204,11 @@ fn after_failure(ledger: &Ledger, records: &[Record]) -> Next {
         return Next::Run(Step::Remove);
     }
     let Some(target) = ledger.status.history.rollback_target(policy.ignore_tests) else {
+        // Left to finish, a revision that was cut short might have been the target.
+        let cut_short = |record| unfinished(record).is_some_and(|it| it.cut_short);
+        if !policy.spent && records.iter().any(cut_short) {
+            return Next::Run(Step::Upgrade);
+        }
         return Next::Stall(Stall::MissingRollbackTarget);
     };
     let intact = |record: &Record| record.version == target.version && describes(target, record);

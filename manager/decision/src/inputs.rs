@@ -21,6 +21,8 @@ pub struct Defaults {
     pub dns_lookups: bool,
     /// A new OCI digest with the same chart version is no change.
     pub ignore_chart_digest: bool,
+    /// Any trigger ends a running wait, as under Flux's gate.
+    pub cancel_on_trigger: bool,
     /// For new digests in status.
     pub algorithm: Algorithm,
 }
@@ -151,6 +153,24 @@ pub struct Wanted {
     pub chart: ChartIdentity,
     /// The digest of the values.
     pub config_digest: String,
+}
+
+impl Wanted {
+    /// A short name for all that a revision of this release would be made from.
+    pub fn fingerprint(&self, release: &HelmRelease) -> String {
+        let (chart, spec) = (&self.chart, &release.spec);
+        let parts = (
+            &chart.name,
+            &chart.version,
+            &self.config_digest,
+            &spec.post_renderers,
+            &spec.common_metadata,
+        );
+        let digest = Digest::of_json(Algorithm::Sha256, &parts);
+        digest
+            .map(|digest| digest.hex()[..16].to_owned())
+            .unwrap_or_default()
+    }
 }
 
 impl From<&Snapshot> for Wanted {

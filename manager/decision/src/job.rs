@@ -2,7 +2,7 @@
 
 use pinnace_api::{
     Duration,
-    helm_release::{self as api, Conduct, HelmRelease, Rollout, Spec, Status, Update},
+    helm_release::{self as api, Attempt, Conduct, HelmRelease, Rollout, Spec, Status, Update},
 };
 use pinnace_proto::{self as proto, ApplyMethod, Job, job::Action};
 use pinnace_record::shorten_name;
@@ -12,14 +12,24 @@ use crate::{Defaults, Inputs, Ledger, Step};
 /// How long a step may wait.
 pub fn timeout(spec: &Spec, step: Step) -> Duration {
     spec.timeout_or(match step {
-        Step::Install | Step::Reinstall => spec.install.rollout.conduct.timeout,
+        Step::Install => spec.install.rollout.conduct.timeout,
         Step::Upgrade => spec.upgrade.rollout.conduct.timeout,
+        Step::Resume(attempt) | Step::FinishOutdated(attempt) => {
+            return timeout(spec, start_of(attempt));
+        }
         Step::Test => spec.test.timeout,
         Step::Plan(change) => return timeout(spec, change.step()),
-        Step::Rollback(_) => spec.rollback.conduct.timeout,
+        Step::Rollback(_) | Step::ResumeRollback(_) => spec.rollback.conduct.timeout,
         Step::Remove | Step::Uninstall => spec.uninstall.conduct.timeout,
         Step::Inspect | Step::Unlock(_) | Step::DetectDrift | Step::CorrectDrift => None,
     })
+}
+
+fn start_of(attempt: Attempt) -> Step {
+    match attempt {
+        Attempt::Install => Step::Install,
+        Attempt::Upgrade => Step::Upgrade,
+    }
 }
 
 /// The release that the status describes or, before there is one, that the spec names.
@@ -47,6 +57,7 @@ pub fn target(release: &HelmRelease, status: &Status) -> proto::Target {
             .max(0)
             .try_into()
             .unwrap_or(u32::MAX),
+        inputs: String::new(),
     }
 }
 
@@ -84,12 +95,17 @@ pub fn build(ledger: &Ledger, step: Step, inputs: &Inputs, chart_digest: &str) -
         health_checks: spec.health_check_exprs.iter().map(health_check).collect(),
         ..Default::default()
     };
+    let target = proto::Target {
+        inputs: inputs.wanted.fingerprint(release),
+        ..target(release, status)
+    };
+    let resumed =
+        |step, with_chart| as_resumption(build(ledger, step, inputs, chart_digest), with_chart);
     let action = match step {
         Step::Inspect => Action::Inspect(proto::Inspect {}),
-        Step::Install | Step::Reinstall => {
+        Step::Install => {
             let api::Install {
                 rollout,
-                replace,
                 create_namespace,
                 server_side_apply,
                 ..
@@ -104,7 +120,6 @@ pub fn build(ledger: &Ledger, step: Step, inputs: &Inputs, chart_digest: &str) -
                 desired: desired(rollout),
                 execution: Some(execution),
                 create_namespace: *create_namespace && spec.target_namespace.is_some(),
-                replace: *replace || step == Step::Reinstall,
             })
         }
         Step::Upgrade => {
@@ -139,32 +154,41 @@ pub fn build(ledger: &Ledger, step: Step, inputs: &Inputs, chart_digest: &str) -
         Step::Remove | Step::Uninstall => Action::Uninstall(proto::Uninstall {
             execution: Some(execution(&spec.uninstall.conduct, true)),
             keep_history: spec.uninstall.keep_history,
-            propagation: match spec.uninstall.deletion_propagation {
-                api::Propagation::Background => proto::Propagation::Background,
-                api::Propagation::Foreground => proto::Propagation::Foreground,
-                api::Propagation::Orphan => proto::Propagation::Orphan,
+            moved: target.namespace != release.release_namespace(),
+            next_chart_digest: if step == Step::Uninstall {
+                chart_digest
+            } else {
+                ""
             }
-            .into(),
+            .to_owned(),
+            propagation: propagation(spec.uninstall.deletion_propagation).into(),
         }),
         Step::Plan(change) => return as_plan(build(ledger, change.step(), inputs, chart_digest)),
+        Step::Resume(attempt) => return resumed(start_of(attempt), true),
+        Step::FinishOutdated(attempt) => return resumed(start_of(attempt), false),
+        Step::ResumeRollback(version) => return resumed(Step::Rollback(version), false),
         Step::Unlock(version) => Action::Unlock(proto::Unlock { version }),
-        Step::DetectDrift | Step::CorrectDrift => Action::Drift(proto::Drift {
-            correct: step == Step::CorrectDrift,
-            ignore: spec
-                .drift_detection
-                .ignore
-                .iter()
-                .map(ignore_rule)
-                .collect(),
-        }),
+        Step::DetectDrift | Step::CorrectDrift => drift(spec, step == Step::CorrectDrift),
     };
     Job {
-        target: Some(target(release, status)),
+        target: Some(target),
         known: known(status),
         digest_algorithm: defaults.algorithm.to_string(),
         action: Some(action),
         ..Default::default()
     }
+}
+
+fn as_resumption(mut job: Job, with_chart: bool) -> Job {
+    let (desired, execution) = match job.action {
+        Some(Action::Install(install)) => (install.desired, install.execution),
+        Some(Action::Upgrade(upgrade)) => (upgrade.desired, upgrade.execution),
+        Some(Action::Rollback(rollback)) => (None, rollback.execution),
+        _ => (None, None),
+    };
+    let desired = desired.filter(|_| with_chart);
+    job.action = Some(Action::Resume(proto::Resume { desired, execution }));
+    job
 }
 
 fn as_plan(mut job: Job) -> Job {
@@ -212,9 +236,8 @@ pub fn desired(
         }
         .into(),
         crds: match rollout.crds {
-            None => proto::CrdPolicy::Default,
             Some(api::CrdPolicy::Skip) => proto::CrdPolicy::Skip,
-            Some(api::CrdPolicy::Create) => proto::CrdPolicy::Create,
+            None | Some(api::CrdPolicy::Create) => proto::CrdPolicy::Create,
             Some(api::CrdPolicy::CreateReplace) => proto::CrdPolicy::CreateReplace,
         }
         .into(),
@@ -222,6 +245,24 @@ pub fn desired(
         validate_objects: !rollout.disable_open_api_validation,
         validate_values: !rollout.disable_schema_validation,
         allow_dns_lookups: defaults.dns_lookups,
+    }
+}
+
+fn drift(spec: &Spec, correct: bool) -> Action {
+    let ignore = spec
+        .drift_detection
+        .ignore
+        .iter()
+        .map(ignore_rule)
+        .collect();
+    Action::Drift(proto::Drift { correct, ignore })
+}
+
+fn propagation(propagation: api::Propagation) -> proto::Propagation {
+    match propagation {
+        api::Propagation::Background => proto::Propagation::Background,
+        api::Propagation::Foreground => proto::Propagation::Foreground,
+        api::Propagation::Orphan => proto::Propagation::Orphan,
     }
 }
 

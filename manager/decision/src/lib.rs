@@ -4,6 +4,7 @@
 //! into a [`job`], and enter the result in the [`Ledger`], until the pass has an [`End`].
 
 pub mod approval;
+pub mod cutting;
 mod decide;
 mod inputs;
 pub mod job;
@@ -16,4 +17,4 @@ pub mod values;
 pub use decide::{Next, Pass, Stall, Step, decide};
 pub use inputs::{ChartIdentity, Defaults, Inputs, RevisionError, Shaping, Wanted};
 pub use ledger::{End, Ledger, Notice, Severity, left_behind};
-pub use state::{State, classify, other_owner, target_change};
+pub use state::{State, classify, is_owner, other_owner, target_change, unfinished};

@@ -19,6 +19,7 @@ pub(crate) struct Policy {
     pub remedy: Remedy,
     /// Set when failures are retried at an interval instead of remediated.
     pub retry_interval: Option<Duration>,
+    retries: i64,
 }
 
 impl Policy {
@@ -48,6 +49,7 @@ impl Policy {
         Self {
             attempt,
             failures,
+            retries: remediation.retries,
             spent: remediation.retries >= 0 && failures > remediation.retries,
             remediate_last: (remediation.remediate_last_failure)
                 .unwrap_or(attempt == Attempt::Upgrade && remediation.retries > 0),
@@ -58,5 +60,10 @@ impl Policy {
             retry_interval: retried
                 .then(|| interval.unwrap_or(Duration(time::Duration::from_mins(5)))),
         }
+    }
+
+    /// Whether a failure can lead to a rollback or an uninstall.
+    pub fn remediates(&self) -> bool {
+        self.retry_interval.is_none() && (self.retries != 0 || self.remediate_last)
     }
 }

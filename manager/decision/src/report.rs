@@ -51,6 +51,9 @@ pub struct Entry {
     pub refusal: String,
     /// A unified diff, with secrets masked.
     pub diff: String,
+    /// Keys that leave a Secret's `stringData`, but stay in the Secret.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub leftover_keys: Vec<String>,
 }
 
 impl From<Effect> for Entry {
@@ -74,6 +77,7 @@ impl From<Effect> for Entry {
             immutable: effect.immutable,
             refusal: effect.refusal,
             diff: effect.diff,
+            leftover_keys: effect.leftover_keys,
         }
     }
 }
@@ -91,10 +95,20 @@ impl Entry {
         parts.join("/")
     }
 
-    /// The server's refusal, then the diff.
+    /// The server's refusal and any leftover key, then the diff.
     pub fn body(&self) -> String {
         let refusal = self.refusal.lines().flat_map(|line| ["! ", line, "\n"]);
-        refusal.chain([self.diff.as_str()]).collect()
+        let leftovers = (self.leftover_keys.iter()).flat_map(|key| {
+            [
+                "! the key ",
+                key,
+                " leaves stringData but stays in the Secret; remove it by hand if it should go\n",
+            ]
+        });
+        refusal
+            .chain(leftovers)
+            .chain([self.diff.as_str()])
+            .collect()
     }
 
     /// The action, the object and whatever deserves a second look.
@@ -106,6 +120,7 @@ impl Entry {
             (self.destructive, "DELETES DATA"),
             (self.immutable, "IMMUTABLE FIELD"),
             (!self.immutable && !self.refusal.is_empty(), "REFUSED"),
+            (!self.leftover_keys.is_empty(), "LEFTOVER KEY"),
         ];
         let notes = notes.iter().filter(|(applies, _)| *applies);
         let start = format!("{} {}", self.action, self.object());
@@ -147,6 +162,9 @@ impl Report {
         };
         call_out("deletes data in", |entry| entry.destructive);
         call_out("the server refuses", |entry| !entry.refusal.is_empty());
+        call_out("a dropped key stays in", |entry| {
+            !entry.leftover_keys.is_empty()
+        });
         Self {
             id: String::new(),
             summary: parts.join("; "),

@@ -2,14 +2,15 @@
 
 use pinnace_api::{
     conditions::{APPROVED, RELEASED, Truth},
-    helm_release::{ChartNameChange, HelmRelease, SNAPSHOT_VERSION, Snapshot},
+    helm_release::{Attempt, ChartNameChange, HelmRelease, SNAPSHOT_VERSION, Snapshot},
 };
 use pinnace_proto::Record;
 use pinnace_record::{
-    OWNER_NAME_LABEL, OWNER_NAMESPACE_LABEL, Status as Stored, owner_labels, shorten_name,
+    OWNER_NAME_LABEL, OWNER_NAMESPACE_LABEL, Status as Stored, Unfinished, Work, owner_labels,
+    shorten_name,
 };
 
-use crate::{Inputs, Ledger, Shaping};
+use crate::{Inputs, Ledger, Shaping, Step};
 
 /// Where a release stands.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -20,8 +21,8 @@ pub enum State {
     Locked,
     /// An uninstall stopped halfway.
     Uninstalling,
-    /// The newest record is ours, and its runner was stopped before the action came to a verdict.
-    Interrupted,
+    /// The newest record is ours, its action came to no verdict, and this step carries it on.
+    Interrupted(Step),
     /// Someone else wrote or changed the newest record.
     Unmanaged,
     /// The last action or test failed.
@@ -50,9 +51,10 @@ pub fn classify(ledger: &Ledger, inputs: &Inputs, newest: Option<&Record>) -> St
         Stored::Superseded | Stored::Unknown => return State::Unmanaged,
         Stored::Deployed | Stored::Failed => {}
     }
-    let unreported = latest.is_none_or(|latest| record.version > latest.version);
-    if stored == Stored::Failed && unreported && is_owner(&ledger.release, record) {
-        return State::Interrupted;
+    if stored == Stored::Failed
+        && let Some(step) = resumption(ledger, inputs, record)
+    {
+        return State::Interrupted(step);
     }
     let Some(latest) = latest.filter(|latest| describes(latest, record)) else {
         return State::Unmanaged;
@@ -78,6 +80,28 @@ pub fn classify(ledger: &Ledger, inputs: &Inputs, newest: Option<&Record>) -> St
     State::InSync
 }
 
+/// How far the record's action got, if that came to no verdict.
+pub fn unfinished(record: &Record) -> Option<Unfinished> {
+    Unfinished::of(&record.labels, record.version)
+}
+
+/// The step that finishes what helm-controller, which has no runner to lose, would have finished.
+fn resumption(ledger: &Ledger, inputs: &Inputs, record: &Record) -> Option<Step> {
+    let unfinished = unfinished(record).filter(|_| is_owner(&ledger.release, record))?;
+    let attempt = match unfinished.work {
+        Work::Install => Attempt::Install,
+        Work::Upgrade => Attempt::Upgrade,
+        Work::Rollback(target) => return Some(Step::ResumeRollback(target)),
+        Work::Test | Work::Uninstall => return None,
+    };
+    let is_wanted = unfinished.inputs == inputs.wanted.fingerprint(&ledger.release);
+    match (is_wanted, unfinished.cut_short) {
+        (true, _) if !ledger.pass.gave_up => Some(Step::Resume(attempt)),
+        (false, false) => Some(Step::FinishOutdated(attempt)),
+        (true, _) | (false, true) => None,
+    }
+}
+
 /// Whether the record is as the snapshot saw it. Older snapshots' digests cannot be checked.
 pub(crate) fn describes(snapshot: &Snapshot, record: &Record) -> bool {
     snapshot.api_version != SNAPSHOT_VERSION || snapshot.digest == record.digest
@@ -97,7 +121,8 @@ fn shaping_changed(ledger: &Ledger) -> bool {
         || shaping.common_metadata != status.observed_common_metadata_digest
 }
 
-fn is_owner(release: &HelmRelease, record: &Record) -> bool {
+/// Whether the record names this HelmRelease as its owner.
+pub fn is_owner(release: &HelmRelease, record: &Record) -> bool {
     let ours = owner_labels(release.home(), release.name());
     ours.iter()
         .all(|(key, value)| record.labels.get(key) == Some(value))

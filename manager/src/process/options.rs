@@ -273,6 +273,7 @@ impl Options {
             helm3: self.gate(Gate::UseHelm3Defaults),
             dns_lookups: self.gate(Gate::AllowDnsLookups),
             ignore_chart_digest: self.gate(Gate::DisableChartDigestTracking),
+            cancel_on_trigger: self.gate(Gate::CancelHealthCheckOnNewRevision),
             algorithm: self.snapshot_digest_algo,
         }
     }

@@ -67,7 +67,7 @@ impl Reconcile<'_> {
 
     async fn plan(&mut self, change: Change, newest: Option<&Record>) -> Result<Report, End> {
         let step = Step::Plan(change);
-        self.fetch_presumed_chart(step).await?;
+        self.fetch_presumed_chart().await?;
         self.perform(step).await?;
         // Someone else has written a revision since the change was decided on.
         let planned_on = self.observed.iter().flatten().next();

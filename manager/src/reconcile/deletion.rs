@@ -2,7 +2,10 @@
 
 use k8s_openapi::api::core::v1::{Namespace, ServiceAccount};
 use kube::Api;
-use pinnace_decision::{End, Notice, Severity, Step, approval::Change, left_behind, other_owner};
+use pinnace_api::helm_release::Snapshot;
+use pinnace_decision::{
+    End, Notice, Severity, Step, approval::Change, is_owner, left_behind, unfinished,
+};
 use pinnace_fleet::{Authority, LeaseError};
 
 use super::{Reconcile, has_finalizer};
@@ -89,19 +92,21 @@ impl Reconcile<'_> {
 
     /// Uninstalls the release in the status, if it exists and is this HelmRelease's to uninstall.
     pub(super) async fn uninstall_own(&mut self) -> Result<(), End> {
-        let unrecorded = self.ledger.status.history.latest().is_none();
-        let legacy = self.ledger.status.last_release_revision > 0;
-        if unrecorded && !legacy && self.ledger.status.last_attempted_release_action.is_none() {
+        let status = &self.ledger.status;
+        let (latest, legacy) = (status.history.latest(), status.last_release_revision > 0);
+        if latest.is_none() && !legacy && status.last_attempted_release_action.is_none() {
             return Ok(());
         }
+        let placeholder = latest.is_some_and(Snapshot::is_placeholder);
+        let recorded = legacy || (latest.is_some() && !placeholder);
         let records = self.observe().await?;
         let Some(newest) = records.first() else {
             return Ok(());
         };
-        // Without a history, only the record's label can show that an interrupted install was ours.
-        let labelled = newest.labels.contains_key(pinnace_record::OWNER_NAME_LABEL);
-        let ours = labelled && other_owner(&self.ledger.release, newest).is_none();
-        if (unrecorded && !legacy && !ours) || self.rival(Some(newest)).await?.is_some() {
+        // Flux uninstalls only what its history knows. Ours would too, but for a lost runner.
+        let lost =
+            is_owner(&self.ledger.release, newest) && (placeholder || unfinished(newest).is_some());
+        if !(recorded || lost) || self.rival(Some(newest)).await?.is_some() {
             self.ledger.status.inventory = None;
             return Ok(());
         }

@@ -2,26 +2,19 @@
 
 use std::{sync::Arc, time::Duration};
 
-use pinnace_api::{
-    helm_release::{HelmRelease, Spec},
-    names,
-};
-use pinnace_decision::{End, Inputs, Severity, Step, job};
+use pinnace_api::{helm_release::HelmRelease, names};
+use pinnace_decision::{End, Severity, Step, job};
 use pinnace_fleet::{
     JobEvent, LeaseError, LeaseRequest, LossCause, ReleaseRef, RunningJob, Urgency,
 };
-use pinnace_proto::{JobResult, Phase};
+use pinnace_proto::{JobResult, Phase, job::Action};
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until},
 };
 
-use super::{Reconcile, progress::Ticker, resumption};
-use crate::{
-    inputs::{chart, values},
-    process::gates::Gate,
-    workers::{Signals, Slot},
-};
+use super::{Reconcile, outdating::Wait, progress::Ticker, resumption};
+use crate::workers::{Signals, Slot};
 
 /// Most waits end within this time, and giving one up costs a failed revision.
 const WAIT_GRACE: Duration = Duration::from_secs(1);
@@ -78,7 +71,8 @@ impl Reconcile<'_> {
             job.context = resumption::context(&self.ledger, step, &self.inputs.wanted);
             tracing::info!(runner = lease.runner(), "running '{}' action", step.name());
         }
-        let archive = self.archive.as_ref().filter(|_| step.renders());
+        let needs_chart = job.action.as_ref().and_then(Action::chart_digest).is_some();
+        let archive = self.archive.as_ref().filter(|_| needs_chart);
         match archive.map(|archive| archive.open()).transpose() {
             Ok(archive) => {
                 let running = lease.start(job, archive);
@@ -159,7 +153,7 @@ impl Reconcile<'_> {
                     let line = hold_up.borrow().clone();
                     self.show(step, None, &line).await;
                 }
-                () = signalled(&mut self.slot, self.seen) => if self.is_outdated(true).await {
+                () = signalled(&mut self.slot, self.seen) => if self.is_queued_step_outdated().await {
                     return Err(End::Again);
                 },
             }
@@ -214,10 +208,12 @@ impl Reconcile<'_> {
         let mut ticker = Ticker::new(&self.controller.pacing.running);
         let mut detail = String::new();
         let mut waiting_since = None::<Instant>;
-        let (mut outdated, mut cancelled) = (false, false);
+        let (mut may_cut_short, mut cancelled) = (false, false);
+        let mut wanted = self.wanted_at_first(step);
         let loss = loop {
+            let unwanted = wanted == Wait::Unwanted || (wanted == Wait::Needless && may_cut_short);
             let give_up = waiting_since
-                .filter(|_| outdated && !cancelled)
+                .filter(|_| unwanted && !cancelled)
                 .map(|since| since + WAIT_GRACE);
             tokio::select! {
                 event = job.next() => match event {
@@ -226,13 +222,13 @@ impl Reconcile<'_> {
                     JobEvent::Progress(_) if step.only_reads_storage() => {}
                     JobEvent::Progress(progress) => {
                         waiting_since = (progress.phase() == Phase::Waiting).then(|| waiting_since.unwrap_or_else(Instant::now));
-                        detail = progress.message;
+                        (detail, may_cut_short) = (progress.message, progress.may_cut_short);
                         ticker.note();
                     }
                 },
                 () = ticker.due() => self.show(step, Some(job.runner()), &detail).await,
-                () = signalled(&mut self.slot, self.seen), if step.attempt().is_some() && !outdated => {
-                    outdated = self.is_outdated(false).await;
+                () = signalled(&mut self.slot, self.seen), if step.rollout().is_some() && wanted != Wait::Unwanted => {
+                    wanted = self.reconsider_wait(step).await;
                 }
                 () = sleep_until(give_up.unwrap_or_else(Instant::now)), if give_up.is_some() => {
                     job.cancel();
@@ -247,11 +243,8 @@ impl Reconcile<'_> {
                 ("RunnerLost", End::Backoff)
             }
         };
-        self.ledger.interrupt(
-            Severity::Error,
-            reason,
-            format!("Helm {} did not finish: {loss}", step.name()),
-        );
+        let message = format!("Helm {} did not finish: {loss}", step.name());
+        self.ledger.lose(step, &self.inputs.wanted, reason, message);
         // The log went with the runner; its last words are all that is known.
         if let Some(report) = self.ledger.notices.last_mut() {
             report.log = Some(format!(
@@ -266,54 +259,5 @@ impl Reconcile<'_> {
         self.ledger.show_progress(step, runner, detail);
         // Progress is a courtesy: the write that carries the result is the one that must succeed.
         let _ = self.save().await;
-    }
-
-    /// Whether what is under way is no longer wanted. A step that has not started is given up more readily.
-    async fn is_outdated(&mut self, queued: bool) -> bool {
-        let Slot {
-            release: now,
-            signals,
-            ..
-        } = self.slot.borrow().clone();
-        let triggered = std::mem::replace(&mut self.seen, signals).triggers != signals.triggers;
-        let then = &self.ledger.release;
-        let eager = self
-            .controller
-            .options
-            .gate(Gate::CancelHealthCheckOnNewRevision);
-        let deleted = now.metadata.deletion_timestamp != then.metadata.deletion_timestamp;
-        // These fields say when to release, not what.
-        let Spec {
-            interval, suspend, ..
-        } = then.spec;
-        let respecified = Spec {
-            interval,
-            suspend,
-            depends_on: then.spec.depends_on.clone(),
-            ..now.spec.clone()
-        } != then.spec;
-        let requeued = now.generation() != then.generation()
-            || now.annotation(names::RUNNER_CLASS) != then.annotation(names::RUNNER_CLASS);
-        if deleted || respecified || (queued && requeued) || (triggered && eager && !queued) {
-            return true;
-        }
-        // A job taken over from the last leader, or an uninstall, has no inputs to compare.
-        let Some(offer) = &self.offer else {
-            return false;
-        };
-        let moved = |new: chart::Offer| new.artifact.digest != offer.artifact.digest;
-        let differ = |values| {
-            Inputs::new(
-                self.inputs.wanted.chart.clone(),
-                values,
-                self.ledger.defaults,
-            )
-            .wanted
-                != self.inputs.wanted
-        };
-        chart::offer(self.controller, &now).await.is_ok_and(moved)
-            || values::gather(self.controller, &now)
-                .await
-                .is_ok_and(|composed| differ(composed.values))
     }
 }

@@ -6,6 +6,7 @@ mod deletion;
 mod drift;
 pub mod forecast;
 mod jobs;
+mod outdating;
 mod progress;
 mod resumption;
 mod storage;
@@ -161,7 +162,9 @@ impl<'a> Reconcile<'a> {
         }
         if let Some(changed) = target_change(&self.ledger, &self.inputs.wanted.chart.name) {
             tracing::info!("the {changed} has changed: uninstalling the current release first");
+            self.fetch_presumed_chart().await?;
             self.uninstall_own().await?;
+            self.ledger.tell_of_objects_left_by_a_move();
             self.ledger.forget_release();
             self.observed = None;
         }
@@ -276,7 +279,9 @@ impl<'a> Reconcile<'a> {
                 self.gate(change, newest).await?;
             }
             let step = self.ledger.follow(state, next)?;
-            self.fetch_presumed_chart(step).await?;
+            if step.needs_chart() {
+                self.fetch_presumed_chart().await?;
+            }
             match step {
                 Step::DetectDrift | Step::CorrectDrift => self.check_drift(step).await?,
                 _ => self.perform(step).await?,
@@ -284,13 +289,9 @@ impl<'a> Reconcile<'a> {
         }
     }
 
-    /// Downloads the archive if the step renders it and `gather` went without.
-    async fn fetch_presumed_chart(&mut self, step: Step) -> Result<(), End> {
-        if let Some(offer) = self
-            .offer
-            .clone()
-            .filter(|_| step.renders() && self.archive.is_none())
-        {
+    /// Downloads the archive if `gather` went without.
+    async fn fetch_presumed_chart(&mut self) -> Result<(), End> {
+        if let Some(offer) = self.offer.clone().filter(|_| self.archive.is_none()) {
             self.memory.presumed_archive = None;
             match self.fetch_chart(&offer).await {
                 Ok(chart) if chart == self.inputs.wanted.chart => {}

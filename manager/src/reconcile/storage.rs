@@ -104,7 +104,7 @@ impl Reconcile<'_> {
     pub(super) fn needs_closer_look(&self, state: State, next: Next) -> bool {
         let delicate = matches!(
             state,
-            State::Failed | State::Interrupted | State::Uninstalling
+            State::Failed | State::Interrupted(_) | State::Uninstalling
         );
         self.observed.is_none() && delicate && matches!(next, Next::Run(_))
     }

@@ -140,7 +140,10 @@ impl Workers {
         if let Some(slot) = index.slots.get(key).filter(cares) {
             slot.send_modify(|slot| {
                 slot.signals.drifts += 1;
-                slot.last_editor = editor.map(Into::into);
+                // Our own correction can look like an edit by nobody, which says nothing of who fights it.
+                if let Some(editor) = editor {
+                    slot.last_editor = Some(editor.into());
+                }
             });
         }
     }

@@ -46,7 +46,9 @@ pub async fn outline(
         }
         (Some(Planned::Uninstall(uninstall)), _) => {
             let execution = request::execution(uninstall.execution.as_ref())?;
-            session.preview_uninstall(&execution).await
+            session
+                .preview_uninstall(&execution, request::uninstall(uninstall))
+                .await
         }
         _ => return Err(failure(FailureKind::Action, "the plan names no change")),
     };
@@ -109,7 +111,11 @@ fn effect(change: Change, hook: Option<&str>) -> Option<Effect> {
     let destructive = matches!(verb, Verb::Delete | Verb::Run) && holds_data(&change);
     let diff = compare::diff(&change.id.kind, change.before, change.after);
     let refusal = change.refusal.unwrap_or_default();
-    if verb == Verb::Update && diff.is_empty() && refusal.is_empty() {
+    if verb == Verb::Update
+        && diff.is_empty()
+        && refusal.is_empty()
+        && change.leftover_keys.is_empty()
+    {
         return None;
     }
     Some(Effect {
@@ -120,6 +126,7 @@ fn effect(change: Change, hook: Option<&str>) -> Option<Effect> {
         immutable: IMMUTABLE.iter().any(|words| refusal.contains(words)),
         refusal,
         diff,
+        leftover_keys: change.leftover_keys,
     })
 }
 

@@ -35,6 +35,7 @@ pub fn target(job: &Job, writer_labels: Labels) -> Target {
         max_history: target.max_history as usize,
         labels: of_owner(job, owner_labels),
         writer_labels,
+        inputs: target.inputs,
     }
 }
 
@@ -71,7 +72,6 @@ pub fn desired(
         values: parse_values(&desired.values)?,
         post_render: Some((Arc::new(renderer), strategy)),
         crds: match desired.crds() {
-            proto::CrdPolicy::Default => CrdPolicy::Default,
             proto::CrdPolicy::Skip => CrdPolicy::Skip,
             proto::CrdPolicy::Create => CrdPolicy::Create,
             proto::CrdPolicy::CreateReplace => CrdPolicy::CreateReplace,
@@ -172,6 +172,7 @@ pub fn execution(execution: Option<&proto::Execution>) -> Result<Execution, Fail
 pub fn uninstall(uninstall: &proto::Uninstall) -> Uninstall {
     Uninstall {
         keep_history: uninstall.keep_history,
+        moved: uninstall.moved,
         propagation: match uninstall.propagation() {
             proto::Propagation::Background => Propagation::Background,
             proto::Propagation::Foreground => Propagation::Foreground,

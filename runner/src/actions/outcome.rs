@@ -14,11 +14,7 @@ pub async fn describe(
     lost: bool,
     result: &mut JobResult,
 ) -> Result<(), Error> {
-    let desired = match &job.action {
-        Some(Action::Install(install)) => install.desired.as_ref(),
-        Some(Action::Upgrade(upgrade)) => upgrade.desired.as_ref(),
-        _ => None,
-    };
+    let desired = job.action.as_ref().and_then(Action::desired);
     let oci_digest = desired.map_or("", |desired| &desired.oci_digest);
     let algorithm = job.digest_algorithm.parse().unwrap_or_default();
     let summary = |stored: &Stored| {

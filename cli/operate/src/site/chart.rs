@@ -184,7 +184,6 @@ impl<'a> Release<'a> {
             None | Some((_, Status::Uninstalled)) => {
                 let options = Install {
                     create_namespace: true,
-                    replace: false,
                 };
                 Box::pin(self.session.install(desired, &execution, options)).await
             }

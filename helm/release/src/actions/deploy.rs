@@ -1,10 +1,15 @@
 //! What install, upgrade and rollback share: from a pending record to a deployed or failed one.
 
-use pinnace_record::{ApplyMethod, HookEvent, Labels, Release, Status};
+use std::sync::atomic::Ordering;
 
-use crate::apply::{Applier, Method};
+use pinnace_record::{ApplyMethod, Hook, HookEvent, Labels, Release, Status, Work};
+
+use crate::apply::{Applied, Applier, Method};
+use crate::cluster::Call;
+use crate::deletion::{Candidate, Ground, Permit};
 use crate::error::{Error, Result};
-use crate::footprint::{Footprint, Keep};
+use crate::fields::text;
+use crate::footprint::{Footprint, Occasion};
 use crate::history;
 use crate::hooks::{Batch, UNFILTERED};
 use crate::object::Object;
@@ -19,7 +24,43 @@ use crate::wait::Goal;
 pub(super) enum Action {
     Install,
     Upgrade,
-    Rollback,
+    /// To this revision.
+    Rollback(u64),
+}
+
+impl Action {
+    pub fn work(self) -> Work {
+        match self {
+            Self::Install => Work::Install,
+            Self::Upgrade => Work::Upgrade,
+            Self::Rollback(target) => Work::Rollback(target),
+        }
+    }
+
+    /// The status and description of its record while it runs.
+    pub fn pending(self) -> (Status, String) {
+        match self {
+            Self::Install => (
+                Status::PendingInstall,
+                "Initial install underway".to_owned(),
+            ),
+            Self::Upgrade => (Status::PendingUpgrade, "Preparing upgrade".to_owned()),
+            Self::Rollback(target) => (Status::PendingRollback, format!("Rollback to {target}")),
+        }
+    }
+
+    /// The hooks that run before its objects are written, and after they are ready.
+    pub fn events(self) -> [HookEvent; 2] {
+        match self {
+            Self::Install => [HookEvent::PreInstall, HookEvent::PostInstall],
+            Self::Upgrade => [HookEvent::PreUpgrade, HookEvent::PostUpgrade],
+            Self::Rollback(_) => [HookEvent::PreRollback, HookEvent::PostRollback],
+        }
+    }
+
+    fn is_rollback(self) -> bool {
+        matches!(self, Self::Rollback(_))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,15 +75,19 @@ pub(super) struct Deployment<'a> {
     pub action: Action,
     pub execution: &'a Execution,
     pub footprint: &'a Footprint,
-    /// The revision that client-side patches start from.
+    /// The revision that client-side patches and pruning start from.
     pub base: Option<&'a Release>,
-    /// The labels of the record that the new one follows or copies.
-    pub carried: &'a Labels,
     pub validate: bool,
 }
 
 impl<'a> Deployment<'a> {
-    pub async fn run(&self, session: &'a Session, prepared: Prepared) -> Result<()> {
+    /// `carried` are the labels of the record that the new one follows or copies.
+    pub async fn run(
+        &self,
+        session: &'a Session,
+        prepared: Prepared,
+        carried: &Labels,
+    ) -> Result<()> {
         let Prepared {
             release,
             encoded,
@@ -50,7 +95,6 @@ impl<'a> Deployment<'a> {
             inventory,
             ..
         } = prepared;
-        let applier = self.applier(session, &release);
         let room = async {
             let limit = if self.action == Action::Install {
                 0
@@ -63,20 +107,21 @@ impl<'a> Deployment<'a> {
                 .await
         };
         session.interruptible(room).await?;
-        let mut revision = Revision::create(
-            session,
-            release,
-            &encoded,
-            self.carried,
-            self.execution.timeout,
-        )
-        .await?;
+        let (work, timeout) = (self.action.work(), self.execution.timeout);
+        let revision = Revision::create(session, release, &encoded, carried, work, timeout).await?;
         drop(encoded);
         session.set_inventory(inventory);
         session.log(format!("created revision {}", revision.release.version));
+        self.carry_out(revision, &objects).await
+    }
 
+    /// Takes a pending revision to its verdict.
+    pub async fn carry_out(&self, mut revision: Revision<'a>, objects: &[Object]) -> Result<()> {
+        let applier = self.applier(revision.session, &revision.release);
         let mut stage = Stage::Apply;
-        match Box::pin(self.roll_out(&mut revision, &applier, &objects, &mut stage)).await {
+        let outcome = Box::pin(self.roll_out(&mut revision, &applier, objects, &mut stage)).await;
+        revision.note_end(outcome.as_ref().err());
+        match outcome {
             Ok(()) => self.succeed(revision).await,
             Err(error) => Err(self.fail(revision, &applier, stage, error).await),
         }
@@ -93,12 +138,48 @@ impl<'a> Deployment<'a> {
             (false, _) => Method::ClientSide,
         };
         let mut applier = Applier::new(session, method);
+        applier.reclaims |= self.action != Action::Upgrade;
         applier.validate = self.validate;
         applier.judged_by = self.execution.wait.then_some(&self.execution.readiness);
         if let Some(base) = self.base {
             applier.originals = self.footprint.originals(base.version);
         }
+        let scaled =
+            (self.footprint.objects()).filter(|it| it.body["spec"]["replicas"].is_number());
+        applier.scaled = scaled.map(|object| object.address.identity()).collect();
         applier
+    }
+
+    /// The objects of earlier revisions that go once `release` has written `objects`.
+    pub async fn prunable(
+        &self,
+        session: &Session,
+        release: &Release,
+        objects: &[Object],
+    ) -> Result<Vec<Permit>> {
+        let [before, _] = self.batches(release);
+        let order = before.order(&release.hooks).into_iter();
+        let hooks: Vec<&Hook> = order.map(|index| &release.hooks[index]).collect();
+        let occasion = Occasion::Pruning {
+            base: self.base.map(|base| base.version),
+            is_rollback: self.action.is_rollback(),
+            staying: objects,
+            hooks: &hooks,
+        };
+        self.footprint.removable(session, occasion).await
+    }
+
+    /// Between the two lie two steps: writing the objects, and waiting for them.
+    fn batches(&self, release: &Release) -> [Batch<'a>; 2] {
+        let [before, mut after] = self.action.events().map(|event| Batch {
+            event,
+            filter: &UNFILTERED,
+            server_side: is_server_side(release),
+            execution: self.execution,
+            first_step: 0,
+        });
+        after.first_step = before.next_step(&release.hooks) + 2;
+        [before, after]
     }
 
     async fn roll_out(
@@ -109,23 +190,15 @@ impl<'a> Deployment<'a> {
         stage: &mut Stage,
     ) -> Result<()> {
         let (session, execution) = (revision.session, self.execution);
-        let events = match self.action {
-            Action::Install => [HookEvent::PreInstall, HookEvent::PostInstall],
-            Action::Upgrade => [HookEvent::PreUpgrade, HookEvent::PostUpgrade],
-            Action::Rollback => [HookEvent::PreRollback, HookEvent::PostRollback],
-        };
-        let server_side = is_server_side(&revision.release);
-        let [before, after] = events.map(|event| Batch {
-            event,
-            filter: &UNFILTERED,
-            server_side,
-            execution,
-        });
+        let release = revision.release.clone();
+        let [before, after] = self.batches(&release);
+        let apply_step = before.next_step(&release.hooks);
+        let wait_step = apply_step + 1;
 
         // The record exists by now, so that a rejected upgrade counts and is remedied as any other.
         let mut doubtful = Vec::new();
-        if self.action == Action::Upgrade && self.validate {
-            let hooks_first = !before.order(&revision.release.hooks).is_empty();
+        if self.action == Action::Upgrade && self.validate && !revision.is_resumed() {
+            let hooks_first = !before.order(&release.hooks).is_empty();
             let at_risk = applier.at_risk(objects, hooks_first);
             doubtful = revision
                 .step(applier.preflight(at_risk, hooks_first))
@@ -134,34 +207,41 @@ impl<'a> Deployment<'a> {
         *stage = Stage::PreHooks;
         revision.run_hooks(&before).await?;
 
-        *stage = Stage::Apply;
-        let write = async {
-            applier.preflight(doubtful, false).await?;
-            // A rollback restores all that it can; nothing else goes on after a rejection.
-            let written = applier
-                .apply_all(objects, self.action == Action::Rollback)
-                .await?;
-            let dropped = self
-                .footprint
-                .removable(session, objects, Keep::IfLiveSaysSo)
-                .await?;
-            if !dropped.is_empty() {
-                session.log(format!("pruning {} resources", dropped.len()));
-            }
-            session.remove_all(dropped, Propagation::Background).await?;
-            Ok(written)
-        };
-        let written = revision.step(write).await?;
-
-        *stage = Stage::Wait;
-        if execution.wait {
-            let goal = Goal::Ready {
-                readiness: &execution.readiness,
-                jobs: execution.wait_for_jobs,
+        if !revision.has_done(wait_step) {
+            *stage = Stage::Apply;
+            let again = revision.has_done(apply_step);
+            let write = async {
+                applier.preflight(doubtful, false).await?;
+                if again {
+                    return applier
+                        .apply_all(&unexpired(session, objects).await?, true)
+                        .await;
+                }
+                let needs_each = self.action == Action::Upgrade;
+                let written = applier.apply_all(objects, needs_each).await?;
+                let dropped = self.prunable(session, &release, objects).await?;
+                session.remove_all(dropped, Propagation::Background).await?;
+                Ok(written)
             };
-            revision
-                .step(session.wait(written, goal, Phase::Waiting, execution.timeout))
-                .await?;
+            let written = revision.step(write).await?;
+            revision.note_done(apply_step);
+            if execution.wait {
+                if objects.iter().any(Object::expires) {
+                    revision.save().await?;
+                }
+                *stage = Stage::Wait;
+                // Client-side patches start from whichever revision is deployed.
+                let is_last = is_server_side(&release) && after.order(&release.hooks).is_empty();
+                session.may_cut_short.store(is_last, Ordering::Relaxed);
+                let goal = Goal::Ready {
+                    readiness: &execution.readiness,
+                    jobs: execution.wait_for_jobs,
+                };
+                revision
+                    .step(session.wait(written, goal, Phase::Waiting, execution.timeout))
+                    .await?;
+            }
+            revision.note_done(wait_step);
         }
         *stage = Stage::PostHooks;
         revision.run_hooks(&after).await
@@ -171,8 +251,9 @@ impl<'a> Deployment<'a> {
         let (base, description) = match self.action {
             Action::Install => (None, "Install complete".to_owned()),
             Action::Upgrade => (self.base, "Upgrade complete".to_owned()),
-            Action::Rollback => (None, revision.release.info.description.clone()),
+            Action::Rollback(_) => (None, revision.release.info.description.clone()),
         };
+        revision.created.clear();
         revision
             .session
             .supersede_deployed(base.map(|base| base.version))
@@ -196,12 +277,15 @@ impl<'a> Deployment<'a> {
             _ => error,
         };
         let noun = match (self.action, stage) {
-            (Action::Install, _) | (Action::Rollback, Stage::Wait) => "Release",
+            (Action::Install, _) | (Action::Rollback(_), Stage::Wait) => "Release",
             (Action::Upgrade, _) => "Upgrade",
-            (Action::Rollback, _) => "Rollback",
+            (Action::Rollback(_), _) => "Rollback",
         };
         let description = format!("{noun} {name:?} failed: {error}");
-        let rollback_rejected = (self.action, stage) == (Action::Rollback, Stage::Apply);
+        let rollback_rejected = self.action.is_rollback() && stage == Stage::Apply;
+        let created = applier.take_created();
+        let uid = |object: &Applied| text(&object.live["metadata"]["uid"]).to_owned();
+        revision.created.extend(created.iter().map(uid));
         if !error.halts() {
             if let Some(base) = self.base.filter(|_| rollback_rejected)
                 && let Err(error) = session.supersede(base.version, None).await
@@ -214,7 +298,13 @@ impl<'a> Deployment<'a> {
             if self.execution.cleanup_on_fail
                 && (self.action == Action::Upgrade || rollback_rejected)
             {
-                let cleanup = session.remove_all(applier.created(), Propagation::Background);
+                let permit = |Applied { address, live, .. }: &Applied| {
+                    let mut candidate = Candidate::new(address, Ground::Cleanup);
+                    candidate.live = Some(live);
+                    candidate.judge().ok()
+                };
+                let permits = created.iter().filter_map(permit).collect();
+                let cleanup = session.remove_all(permits, Propagation::Background);
                 if let Err(cleanup) = revision.step(cleanup).await {
                     let errors = vec![error, cleanup.during("unable to cleanup resources")];
                     let step = format!(
@@ -231,10 +321,24 @@ impl<'a> Deployment<'a> {
         }
         revision.give_up(Status::Failed, description).await;
         match (self.action, stage) {
-            (Action::Rollback, Stage::Wait) => error.during(format!("release {name} failed")),
+            (Action::Rollback(_), Stage::Wait) => error.during(format!("release {name} failed")),
             _ => error,
         }
     }
+}
+
+/// The objects, without the Jobs that have run and expired since they were written.
+async fn unexpired(session: &Session, objects: &[Object]) -> Result<Vec<Object>> {
+    let mut remaining = Vec::new();
+    for object in objects {
+        let read = || {
+            (session.api()).find::<serde_json::Value>(Call::get(&object.address).metadata_only())
+        };
+        if !object.expires() || read().await?.is_some() {
+            remaining.push(object.clone());
+        }
+    }
+    Ok(remaining)
 }
 
 pub(super) fn is_server_side(release: &Release) -> bool {

@@ -24,7 +24,6 @@ impl Session {
         let in_use = "release name check failed: cannot reuse a name that is still in use";
         match newest {
             None | Some((_, Status::Uninstalled)) => {}
-            Some((_, Status::Failed)) if options.replace => {}
             Some((_, status)) if status.is_pending() => {
                 return Err(Error::Conflict(in_use.to_owned()));
             }
@@ -65,19 +64,19 @@ impl Session {
             execution,
             footprint: &footprint,
             base: None,
-            carried: &Labels::new(),
             validate,
         };
-        deployment.run(self, prepared).await
+        deployment.run(self, prepared, &Labels::new()).await
     }
 
     pub(super) fn first_draft(&self, apply_method: Option<ApplyMethod>) -> Draft {
         let now = Some(Time::now());
+        let (status, description) = Action::Install.pending();
         let info = Info {
             first_deployed: now,
             last_deployed: now,
-            status: Status::PendingInstall,
-            description: "Initial install underway".to_owned(),
+            status,
+            description,
             ..Info::default()
         };
         let release = Release {

@@ -11,10 +11,10 @@ use crate::apply::{Applier, Method, ownership, unchanged};
 use crate::cluster::Call;
 use crate::error::Result;
 use crate::fields::{group_version, items, text};
-use crate::footprint::{Footprint, Keep};
+use crate::footprint::{Footprint, Occasion};
 use crate::manifest;
 use crate::object::{Address, Object, ObjectId};
-use crate::options::{Desired, Execution, Upgrade};
+use crate::options::{Desired, Execution, Uninstall, Upgrade};
 use crate::prepare::{CrdsFirst, Prepared};
 use crate::session::Session;
 use crate::storage::Stored;
@@ -43,6 +43,8 @@ pub struct Change {
     /// Why the object may not be adopted, or why the server refused the dry run. The server cannot
     /// know of other objects that the same revision would create first.
     pub refusal: Option<String>,
+    /// The keys that a Secret's `stringData` no longer has, and that stay in its data all the same.
+    pub leftover_keys: Vec<String>,
 }
 
 /// What the action would check before it writes an object.
@@ -108,18 +110,23 @@ impl Session {
     }
 
     /// Finds what [`Session::uninstall`] would delete and run, and writes nothing.
-    pub async fn preview_uninstall(&self, execution: &Execution) -> Result<Preview> {
+    pub async fn preview_uninstall(
+        &self,
+        execution: &Execution,
+        options: Uninstall,
+    ) -> Result<Preview> {
         self.interruptible(async {
             let newest = self.newest().await?;
             let footprint = self.footprint().await?;
+            let moved = options.moved;
             let doomed = footprint
-                .removable(self, &[], Keep::IfManifestSaysSo)
+                .removable(self, Occasion::Uninstall { moved })
                 .await?;
             let events = [HookEvent::PreDelete, HookEvent::PostDelete];
             let release = &newest.release;
             Ok(Preview {
                 release: Release::default(),
-                changes: try_join_all(doomed.iter().map(|address| self.live(address))).await?,
+                changes: try_join_all(doomed.iter().map(|it| self.live(it.address()))).await?,
                 hooks: self.due_hooks(release, Some(release), events, execution)?,
                 previous: Some(newest.clone()),
             })
@@ -137,11 +144,10 @@ impl Session {
     ) -> Result<Preview> {
         let base = previous.as_ref().map(|base| &base.release);
         let deployment = Deployment {
-            action: Action::Upgrade,
+            action: base.map_or(Action::Install, |_| Action::Upgrade),
             execution,
             footprint,
             base,
-            carried: &self.target.labels,
             validate: checks.validate,
         };
         let applier = deployment.applier(self, &prepared.release);
@@ -156,17 +162,14 @@ impl Session {
             writes.push(written(&applier, object, checks.ownership && is_new));
         }
         let pruned = async {
-            let dropped = footprint
-                .removable(self, &prepared.objects, Keep::IfLiveSaysSo)
+            let dropped = deployment
+                .prunable(self, &prepared.release, &prepared.objects)
                 .await?;
-            try_join_all(dropped.iter().map(|address| self.live(address))).await
+            try_join_all(dropped.iter().map(|it| self.live(it.address()))).await
         };
         let (mut changes, pruned) = tokio::try_join!(try_join_all(writes), pruned)?;
         changes.extend(pruned);
-        let events = match base {
-            Some(_) => [HookEvent::PreUpgrade, HookEvent::PostUpgrade],
-            None => [HookEvent::PreInstall, HookEvent::PostInstall],
-        };
+        let events = deployment.action.events();
         Ok(Preview {
             hooks: self.due_hooks(&prepared.release, base, events, execution)?,
             release: prepared.release.clone(),
@@ -187,6 +190,7 @@ impl Session {
             before,
             after: None,
             refusal: None,
+            leftover_keys: Vec::new(),
         })
     }
 
@@ -223,6 +227,7 @@ impl Session {
                     before: earlier.and_then(|hook| body(hook).ok().flatten()),
                     after: Some(after),
                     refusal: None,
+                    leftover_keys: Vec::new(),
                 };
                 due.push((event.clone(), change));
             }
@@ -252,12 +257,26 @@ async fn written(applier: &Applier<'_>, object: &Object, must_be_ours: bool) -> 
         json_patch::merge(&mut guess, &object.body);
         guess
     });
+    if let Some(original) = applier.originals.get(&object.address.identity()) {
+        change.leftover_keys = leftover_keys(original, &object.body, &after);
+    }
     change.after = Some(after);
     Ok(change)
 }
 
+/// The server moves `stringData` into `data` and forgets where it came from, so nothing removes it.
+fn leftover_keys(original: &Value, body: &Value, after: &Value) -> Vec<String> {
+    let once = original["stringData"].as_object().into_iter().flatten();
+    let is_left = |key: &&String| {
+        body["stringData"][*key].is_null()
+            && body["data"][*key].is_null()
+            && !after["data"][*key].is_null()
+    };
+    once.map(|(key, _)| key).filter(is_left).cloned().collect()
+}
+
 /// Whether a read shows that the write would change nothing. A dry run costs the server far more.
-fn stays(applier: &Applier<'_>, Object { address, body }: &Object, live: &Value) -> bool {
+fn stays(applier: &Applier<'_>, Object { address, body, .. }: &Object, live: &Value) -> bool {
     if applier.method == Method::Create
         || (address.resource.is_crd() && unchanged::is_unchanged_crd(body, live))
     {

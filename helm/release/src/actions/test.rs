@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pinnace_record::HookEvent;
+use pinnace_record::{HookEvent, Work};
 
 use super::deploy::{is_server_side, refuse_if_pending};
 use crate::error::Result;
@@ -25,6 +25,7 @@ impl Session {
                 timeout,
                 ..Execution::default()
             },
+            first_step: 0,
         };
         if batch.order(&newest.release.hooks).is_empty() {
             self.storage.note_written(newest);
@@ -33,7 +34,9 @@ impl Session {
         // Tests may print the release's Secrets, which the observer must know by then.
         self.stored_bodies(newest.clone()).await?;
         let mut revision = Revision::open(self, newest, timeout);
+        revision.begin(Work::Test);
         let outcome = revision.run_hooks(&batch).await;
+        revision.note_end(outcome.as_ref().err());
         outcome.and(revision.save().await)
     }
 }

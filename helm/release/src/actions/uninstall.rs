@@ -1,9 +1,9 @@
 //! Removes a release.
 
-use pinnace_record::{HookEvent, Status, Time};
+use pinnace_record::{HookEvent, Status, Time, Work};
 
 use crate::error::{During, Error, Result};
-use crate::footprint::{Footprint, Keep};
+use crate::footprint::{Footprint, Occasion};
 use crate::hooks::{Batch, UNFILTERED};
 use crate::observer::Phase;
 use crate::options::{Execution, Uninstall};
@@ -33,25 +33,27 @@ impl Session {
             .during(|| "unable to build kubernetes objects for delete")?;
 
         let mut revision = Revision::open(self, newest, execution.timeout);
+        revision.begin(Work::Uninstall);
         let info = &mut revision.release.info;
         info.status = Status::Uninstalling;
         info.deleted = Some(Time::now());
         "Deletion in progress (or silently failed)".clone_into(&mut info.description);
         revision.hold().await?;
 
-        let mut errors =
-            match Box::pin(tear_down(&mut revision, &footprint, execution, options)).await {
-                Ok(errors) => errors,
-                Err(error) => {
-                    revision
-                        .give_up(
-                            Status::Uninstalling,
-                            format!("Uninstall {name:?} failed: {error}"),
-                        )
-                        .await;
-                    return Err(error);
-                }
-            };
+        let outcome = Box::pin(tear_down(&mut revision, &footprint, execution, options)).await;
+        revision.note_end(outcome.as_ref().err());
+        let mut errors = match outcome {
+            Ok(errors) => errors,
+            Err(error) => {
+                revision
+                    .give_up(
+                        Status::Uninstalling,
+                        format!("Uninstall {name:?} failed: {error}"),
+                    )
+                    .await;
+                return Err(error);
+            }
+        };
         if options.keep_history {
             self.supersede_deployed(None).await;
             revision
@@ -90,17 +92,18 @@ async fn tear_down(
     options: Uninstall,
 ) -> Result<Vec<Error>> {
     let session = revision.session;
-    let [before, after] = [HookEvent::PreDelete, HookEvent::PostDelete].map(|event| Batch {
+    let [before, mut after] = [HookEvent::PreDelete, HookEvent::PostDelete].map(|event| Batch {
         event,
         filter: &UNFILTERED,
         server_side: true,
         execution,
+        first_step: 0,
     });
+    after.first_step = before.next_step(&revision.release.hooks);
     revision.run_hooks(&before).await?;
     let delete = async {
-        let doomed = footprint
-            .removable(session, &[], Keep::IfManifestSaysSo)
-            .await?;
+        let moved = options.moved;
+        let doomed = (footprint.removable(session, Occasion::Uninstall { moved })).await?;
         session.log(format!("deleting {} resources", doomed.len()));
         session.remove_all(doomed, options.propagation).await
     };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pinnace_record::{ApplyMethod, Info, Release, Status, Time};
+use pinnace_record::{ApplyMethod, Info, Release, Time};
 
 use super::deploy::{Action, Deployment, apply_method, refuse_if_pending};
 use crate::apply::ownership;
@@ -71,10 +71,9 @@ impl Session {
             execution,
             footprint: &footprint,
             base: Some(&base.release),
-            carried: &newest.labels,
             validate,
         };
-        deployment.run(self, prepared).await
+        deployment.run(self, prepared, &newest.labels).await
     }
 
     pub(super) async fn plan_upgrade(
@@ -94,11 +93,12 @@ impl Session {
             None => None,
         };
         let base = deployed.unwrap_or_else(|| newest.clone());
+        let (status, description) = Action::Upgrade.pending();
         let info = Info {
             first_deployed: base.release.info.first_deployed,
             last_deployed: Some(Time::now()),
-            status: Status::PendingUpgrade,
-            description: "Preparing upgrade".to_owned(),
+            status,
+            description,
             ..Info::default()
         };
         let release = Release {

@@ -2,7 +2,8 @@
 //! does not leave the release half upgraded.
 //!
 //! A dry run cannot see what the rest of the upgrade would have done first. Only a rejection that
-//! cannot depend on that is believed; any other is left for the real write to confirm.
+//! cannot depend on that is believed; any other is left for the real write to confirm. So only
+//! built-in kinds are tried: the upgrade, or an operator that it brings, may redefine any other.
 
 use std::collections::HashSet;
 
@@ -12,7 +13,6 @@ use serde_json::Value;
 use super::Applier;
 use crate::cluster::ApiError;
 use crate::error::Result;
-use crate::fields::text;
 use crate::object::Object;
 
 impl Applier<'_> {
@@ -34,11 +34,7 @@ impl Applier<'_> {
             let Some(answer) = error.api().filter(|answer| is_conclusive(answer)) else {
                 continue;
             };
-            let built_in = pinnace_patch::is_built_in(
-                text(&object.body["apiVersion"]),
-                text(&object.body["kind"]),
-            );
-            if hooks_first && !(built_in && is_malformed(answer)) {
+            if hooks_first && !is_malformed(answer) {
                 doubtful.push(object);
             } else {
                 errors.push(self.as_helm_words_it(object, error));
@@ -49,30 +45,32 @@ impl Applier<'_> {
 
     /// The objects worth a dry run.
     pub fn at_risk<'o>(&self, objects: &'o [Object], hooks_first: bool) -> Vec<&'o Object> {
+        // What the upgrade's own webhooks and policies would fill in cannot be known yet.
+        if objects
+            .iter()
+            .any(|object| object.address.resource.kind.starts_with("Mutating"))
+        {
+            return Vec::new();
+        }
         let changed: Vec<&Object> = objects
             .iter()
             .filter(|object| self.original(object) != Some(&object.body))
             .collect();
-        let redefined: HashSet<&str> = (changed.iter())
-            .filter(|object| object.address.resource.is_crd())
-            .map(|crd| text(&crd.body["spec"]["group"]))
-            .collect();
-        // If the first change is written alone, its own write is the check.
-        let first_is_alone = changed
-            .get(1)
-            .is_none_or(|second| second.address.resource != changed[0].address.resource);
+        // If there is only one change, its own write is the check.
+        if changed.len() == 1 && !hooks_first {
+            return Vec::new();
+        }
         let mut relabellings = HashSet::new();
         let mut chosen = Vec::new();
-        for (position, object) in changed.iter().enumerate() {
+        for object in changed {
             // A new chart version often makes the same change to every object's labels, and no other.
             let relabelling = self
                 .original(object)
                 .and_then(|original| relabelling(original, &object.body));
-            let skipped = redefined.contains(object.address.resource.group.as_str())
-                || relabelling.is_some_and(|labels| !relabellings.insert(labels))
-                || (position == 0 && first_is_alone && !hooks_first);
+            let skipped = !object.address.resource.is_built_in()
+                || relabelling.is_some_and(|labels| !relabellings.insert(labels));
             if !skipped {
-                chosen.push(*object);
+                chosen.push(object);
             }
         }
         chosen

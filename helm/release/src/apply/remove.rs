@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Applied, name_batch};
 use crate::cluster::Call;
+use crate::deletion::Permit;
 use crate::error::{During, Error, Result};
 use crate::fields::items;
 use crate::object::Address;
@@ -17,23 +18,17 @@ impl Session {
     /// Deletes all that it can, and returns the objects that finalizers or a grace period hold.
     pub(crate) async fn remove_all(
         &self,
-        mut addresses: Vec<Address>,
+        mut permits: Vec<Permit>,
         propagation: Propagation,
     ) -> Result<Vec<Applied>> {
-        addresses.sort_by(|a, b| KindOrder::Uninstall.compare(&a.resource.kind, &b.resource.kind));
-        let batches: Vec<&[Address]> = addresses
-            .chunk_by(|a, b| a.resource.kind == b.resource.kind)
-            .collect();
+        permits.sort_by(|a, b| KindOrder::Uninstall.compare(kind(a), kind(b)));
+        let batches: Vec<&[Permit]> = permits.chunk_by(|a, b| kind(a) == kind(b)).collect();
         let (mut lingering, mut errors, mut done) = (Vec::new(), Vec::new(), 0);
         for batch in batches {
-            let message = format!("deleting {}", name_batch(&batch[0], batch.len()));
-            self.report(Phase::Deleting, message, done, addresses.len());
-            for result in join_all(
-                batch
-                    .iter()
-                    .map(|address| self.remove(address, propagation)),
-            )
-            .await
+            let message = format!("deleting {}", name_batch(batch[0].address(), batch.len()));
+            self.report(Phase::Deleting, message, done, permits.len());
+            for result in
+                join_all(batch.iter().map(|permit| self.remove(permit, propagation))).await
             {
                 match result {
                     Ok(object) => lingering.extend(object),
@@ -48,16 +43,23 @@ impl Session {
     /// Deletes one object, and returns it if it is not gone yet.
     pub(crate) async fn remove(
         &self,
-        address: &Address,
+        permit: &Permit,
         propagation: Propagation,
     ) -> Result<Option<Applied>> {
+        let address = permit.address();
         let policy = match propagation {
             Propagation::Background => "Background",
             Propagation::Foreground => "Foreground",
             Propagation::Orphan => "Orphan",
         };
-        let call = Call::delete(address, &json!({"propagationPolicy": policy})).metadata_only();
-        let answer = self.api().find::<Value>(call).await.during(|| {
+        let options = json!({"propagationPolicy": policy, "preconditions": {"uid": permit.uid()}});
+        let call = Call::delete(address, &options).metadata_only();
+        let answer = match self.api().find::<Value>(call).await {
+            // The object that was judged is gone, and another has its name.
+            Err(error) if error.is_conflict() && error.message.contains("UID in") => Ok(None),
+            answer => answer,
+        };
+        let answer = answer.during(|| {
             let Address {
                 namespace,
                 name,
@@ -68,12 +70,16 @@ impl Session {
                 resource.kind
             )
         })?;
+        if answer.is_some() {
+            self.log(format!("deleted {permit}"));
+        }
         let lingering = answer.filter(|live| is_held(&live["metadata"]));
-        Ok(lingering.map(|live| Applied {
-            address: address.clone(),
-            live,
-        }))
+        Ok(lingering.map(|live| Applied::new(address, live)))
     }
+}
+
+fn kind(permit: &Permit) -> &str {
+    &permit.address().resource.kind
 }
 
 /// A pod that has finished is marked for deletion and deleted in the same request.

@@ -132,6 +132,7 @@ pub(crate) struct Call {
     accept: &'static str,
     content_type: &'static str,
     etag: Option<String>,
+    field_manager: Option<&'static str>,
     body: Bytes,
 }
 
@@ -143,6 +144,7 @@ impl Call {
             accept: JSON,
             content_type: JSON,
             etag: None,
+            field_manager: None,
             body: Bytes::new(),
         }
     }
@@ -176,10 +178,12 @@ impl Call {
             PatchType::Merge => "application/merge-patch+json",
             PatchType::Json => "application/json-patch+json",
         };
-        Self {
-            content_type,
-            ..Self::new(Method::PATCH, named_path(address)).body(body)
+        let mut call = Self::new(Method::PATCH, named_path(address)).body(body);
+        call.content_type = content_type;
+        if format == PatchType::Apply {
+            call.body = safe_as_yaml(call.body);
         }
+        call
     }
 
     pub fn delete(address: &Address, options: &Value) -> Self {
@@ -205,6 +209,12 @@ impl Call {
 
     pub fn dry_run(self) -> Self {
         self.query("dryRun", "All")
+    }
+
+    /// Writes as another field manager than the client's own.
+    pub fn by(mut self, field_manager: Option<&'static str>) -> Self {
+        self.field_manager = field_manager;
+        self
     }
 
     pub fn accept(mut self, accept: &'static str) -> Self {
@@ -247,6 +257,30 @@ impl Call {
             .body(body)
             .map_err(|error| ApiError::new(400, error.to_string()))
     }
+}
+
+/// The server reads an apply's JSON as YAML, which folds or refuses these characters unless they
+/// are escaped. In JSON they can only stand inside strings.
+fn safe_as_yaml(json: Bytes) -> Bytes {
+    let is_unsafe = |character| {
+        matches!(
+            character,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    let highest = json.iter().copied().max().unwrap_or_default();
+    if highest < 0x7f {
+        return json;
+    }
+    let mut escaped = String::with_capacity(json.len());
+    for character in String::from_utf8_lossy(&json).chars() {
+        if is_unsafe(character) {
+            let _ = write!(escaped, "\\u{:04x}", u32::from(character));
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.into()
 }
 
 /// Names come from charts, and must not be able to steer a request to another path.
@@ -358,7 +392,8 @@ impl Api {
     /// Sends a request, again after a short outage or if the server is busy.
     pub async fn send(&self, mut call: Call) -> Result<Reply, ApiError> {
         if matches!(call.method, Method::POST | Method::PUT | Method::PATCH) {
-            call = call.query("fieldManager", &self.field_manager);
+            let manager = call.field_manager.unwrap_or(&self.field_manager);
+            call = call.query("fieldManager", manager);
         }
         let (started, mut attempt) = (Instant::now(), 0);
         loop {

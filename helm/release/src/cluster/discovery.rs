@@ -34,14 +34,21 @@ struct Served {
 }
 
 impl Served {
-    fn add(&mut self, api_version: &str, kind: &str, plural: &str, namespaced: bool) {
+    fn add(
+        &mut self,
+        api_version: &str,
+        kind: &str,
+        plural: &str,
+        namespaced: bool,
+        has: impl Fn(&str) -> bool,
+    ) {
         let (group, version) = group_version(api_version);
         self.resources.push(Arc::new(Resource {
-            group: group.to_owned(),
-            version: version.to_owned(),
-            kind: kind.to_owned(),
             plural: plural.to_owned(),
             namespaced,
+            has_status: has("status"),
+            scalable: has("scale"),
+            ..Resource::new(group, version, kind)
         }));
     }
 
@@ -110,10 +117,17 @@ impl Discovery {
                 .resources
                 .retain(|resource| resource.group != group || resource.plural != plural);
         }
-        for api_version in served_versions(crd) {
+        for (api_version, version) in served_versions(crd) {
             let kind = text(&spec["names"]["kind"]);
             let served = self.versions.entry(api_version.clone()).or_default();
-            served.add(&api_version, kind, plural, spec["scope"] == "Namespaced");
+            let has = |name: &str| version["subresources"][name].is_object();
+            served.add(
+                &api_version,
+                kind,
+                plural,
+                spec["scope"] == "Namespaced",
+                has,
+            );
         }
         self.versions.retain(|api_version, served| {
             group_version(api_version).0 != group || !served.resources.is_empty()
@@ -130,7 +144,7 @@ impl Discovery {
     /// Whether every version that the CRD offers is served.
     pub fn reflects(&self, crd: &Value) -> bool {
         let kind = text(&crd["spec"]["names"]["kind"]);
-        served_versions(crd).all(|api_version| self.find(&api_version, kind).is_some())
+        served_versions(crd).all(|(api_version, _)| self.find(&api_version, kind).is_some())
     }
 
     pub fn merged(core: &Self, groups: &Self) -> Self {
@@ -140,12 +154,17 @@ impl Discovery {
     }
 }
 
-fn served_versions(crd: &Value) -> impl Iterator<Item = String> {
+fn served_versions(crd: &Value) -> impl Iterator<Item = (String, &Value)> {
     let spec = &crd["spec"];
     items(&spec["versions"])
         .iter()
         .filter(|version| version["served"] == true)
-        .map(|version| format!("{}/{}", text(&spec["group"]), text(&version["name"])))
+        .map(|version| {
+            (
+                format!("{}/{}", text(&spec["group"]), text(&version["name"])),
+                version,
+            )
+        })
 }
 
 /// What `/api` or `/apis` last said.
@@ -211,12 +230,19 @@ async fn read_version(api: &Api, api_version: &str) -> (String, Served) {
         down: list.is_err(),
         ..Served::default()
     };
-    for entry in items(&list.unwrap_or_default()["resources"]) {
+    let list = list.unwrap_or_default();
+    let entries = items(&list["resources"]);
+    for entry in entries {
         let (name, kind) = (text(&entry["name"]), text(&entry["kind"]));
         if name.contains('/') {
             served.subresource_kinds.push(kind.to_owned());
         } else {
-            served.add(api_version, kind, name, entry["namespaced"] == true);
+            let has = |part: &str| {
+                let is_it =
+                    |other: &Value| text(&other["name"]).split_once('/') == Some((name, part));
+                entries.iter().any(is_it)
+            };
+            served.add(api_version, kind, name, entry["namespaced"] == true, has);
         }
     }
     (api_version.to_owned(), served)
@@ -256,6 +282,7 @@ struct Version {
 #[serde(default, rename_all = "camelCase")]
 struct Entry {
     resource: String,
+    subresource: String,
     response_kind: Option<Named>,
     scope: String,
     subresources: Vec<Entry>,
@@ -288,6 +315,7 @@ impl From<GroupList> for Discovery {
                             kind,
                             &entry.resource,
                             entry.scope == "Namespaced",
+                            |part| entry.subresources.iter().any(|it| it.subresource == part),
                         );
                     }
                     let kinds = entry.subresources.iter().filter_map(Entry::kind);

@@ -20,7 +20,10 @@ const SLOWEST_POLL: Duration = Duration::from_secs(2);
 
 pub(super) enum Sighting {
     Present(Value),
-    Absent,
+    Absent {
+        /// The last sighting was of its final state.
+        witnessed: bool,
+    },
     Unreadable(ApiError),
 }
 
@@ -96,7 +99,7 @@ pub(super) async fn follow(
             join_all(
                 members
                     .iter_mut()
-                    .map(|member| read(api, member, &sightings)),
+                    .map(|member| read(api, member, false, &sightings)),
             )
             .await;
         }
@@ -144,7 +147,6 @@ async fn handle(
 ) {
     let live = event.get_mut("object").map(Value::take).unwrap_or_default();
     let name = text(&live["metadata"]["name"]);
-    // A chart may hold an object twice.
     for member in members
         .iter_mut()
         .filter(|member| member.address.name == name)
@@ -152,24 +154,26 @@ async fn handle(
         if !member.is_news(&live) {
             continue;
         }
+        let _ = (sightings.send((member.index, Sighting::Present(live.clone())))).await;
         if event["type"] == "DELETED" {
             // An object that only loses a label leaves the watch in the same way.
-            read(api, member, sightings).await;
-        } else {
-            let _ = sightings
-                .send((member.index, Sighting::Present(live.clone())))
-                .await;
+            read(api, member, true, sightings).await;
         }
     }
 }
 
-async fn read(api: &Api, member: &mut Member, sightings: &Sender<(usize, Sighting)>) {
+async fn read(
+    api: &Api,
+    member: &mut Member,
+    witnessed: bool,
+    sightings: &Sender<(usize, Sighting)>,
+) {
     let sighting = match api.find(Call::get(&member.address)).await {
         Ok(Some(live)) => {
             member.is_news(&live);
             Sighting::Present(live)
         }
-        Ok(None) => Sighting::Absent,
+        Ok(None) => Sighting::Absent { witnessed },
         Err(error) => Sighting::Unreadable(error),
     };
     let _ = sightings.send((member.index, sighting)).await;

@@ -10,13 +10,7 @@ use crate::options::{Execution, Readiness};
 
 fn resource(kind: &str) -> Resource {
     let (group, kind) = group_version(kind);
-    Resource {
-        group: group.to_owned(),
-        version: "v1".to_owned(),
-        kind: kind.to_owned(),
-        plural: String::new(),
-        namespaced: true,
-    }
+    Resource::new(group, "v1", kind)
 }
 
 /// Each case is a merge patch on `base`, with its state under kstatus and under the legacy rules.
@@ -317,26 +311,29 @@ fn other_kinds() {
 }
 
 #[test]
-fn only_a_job_that_expires_may_vanish() {
-    let readiness = Execution::default().readiness;
-    let state =
-        |goal: Goal<'_>, last: Value| goal.judge_absent(&resource("batch/Job"), &last).state;
-    assert_eq!(
-        state(
-            Goal::Finished(&readiness),
-            json!({"spec": {"ttlSecondsAfterFinished": 0}})
-        ),
-        Current
+fn a_job_may_vanish_only_if_it_can_have_expired() {
+    let readiness = &Execution::default().readiness;
+    let (hook, manifest) = (
+        Goal::Finished(readiness),
+        Goal::Ready {
+            readiness,
+            jobs: true,
+        },
     );
-    assert_eq!(state(Goal::Finished(&readiness), json!({})), Failed);
-    assert_eq!(
-        state(
-            Goal::Ready {
-                readiness: &readiness,
-                jobs: true
-            },
-            json!({})
-        ),
-        State::NotFound
-    );
+    for (goal, ttl, last, unseen_for, state) in [
+        (hook, Some(0), "Complete", None, Current),
+        (hook, Some(0), "Failed", None, Failed),
+        (hook, Some(0), "Running", None, Failed),
+        (hook, Some(0), "Running", Some(2), Current),
+        (hook, Some(600), "Running", Some(2), Failed),
+        (hook, None, "Running", Some(2), Failed),
+        (manifest, Some(600), "Complete", None, Current),
+        (manifest, None, "Complete", None, State::NotFound),
+    ] {
+        let mut job = conditions(&[[last, "True", ""]]);
+        job["spec"] = json!({"ttlSecondsAfterFinished": ttl});
+        let unseen_for = unseen_for.map(std::time::Duration::from_secs);
+        let verdict = goal.judge_absent(&resource("batch/Job"), &job, unseen_for);
+        assert_eq!(verdict.state, state, "{job} {unseen_for:?}");
+    }
 }

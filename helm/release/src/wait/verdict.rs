@@ -1,11 +1,13 @@
 //! What a wait is for, and whether an object has got there.
 
+use std::time::Duration;
+
 use serde_json::Value;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use super::{kstatus, legacy};
 use crate::fields::{condition, explanation, items, text};
-use crate::object::Resource;
+use crate::object::{JOB, Resource, job_ttl};
 use crate::options::Readiness;
 
 /// The states of kstatus. Messages show them by name.
@@ -74,7 +76,6 @@ pub(crate) enum Goal<'a> {
     Gone,
 }
 
-const JOB: (&str, &str) = ("batch", "Job");
 const POD: (&str, &str) = ("", "Pod");
 
 impl Goal<'_> {
@@ -115,6 +116,10 @@ impl Goal<'_> {
         match self {
             Self::Gone => Verdict::new(State::Terminating, holding(live)),
             Self::Ready { jobs, .. } if self.is_legacy() => legacy::judge(kind, live, jobs),
+            // As in Flux, a Job that waits for someone to start it is as the chart wants it.
+            _ if kind == JOB && live["spec"]["suspend"] == true && !self.is_legacy() => {
+                Verdict::current()
+            }
             Self::Ready { jobs: true, .. } | Self::Finished(_) if kind == JOB => finished_job(live),
             Self::Ready { .. } => kstatus::judge(kind, live, jiff::Timestamp::now()),
             Self::Finished(_) if kind == POD => finished_pod(live),
@@ -122,16 +127,63 @@ impl Goal<'_> {
         }
     }
 
-    pub(super) fn judge_absent(self, resource: &Resource, last: &Value) -> Verdict {
-        let expires =
-            resource.group_kind() == JOB && !last["spec"]["ttlSecondsAfterFinished"].is_null();
+    /// Judges an object that is gone. Unless `last` is its final state, it was `unseen_for` a time.
+    pub(super) fn judge_absent(
+        self,
+        resource: &Resource,
+        last: &Value,
+        unseen_for: Option<Duration>,
+    ) -> Verdict {
+        let ttl = job_ttl(resource, last);
         match self {
-            Self::Ready { .. } if !expires => Verdict::new(State::NotFound, "it has been deleted"),
-            Self::Finished(Readiness::Status(_)) if !expires => {
-                Verdict::failed("it was deleted before it finished")
+            Self::Ready { .. } if ttl.is_none() => {
+                Verdict::new(State::NotFound, "it has been deleted")
+            }
+            Self::Finished(Readiness::Status(_)) => {
+                let verdict = self.judge(resource, last);
+                let may_have_expired = ttl.zip(unseen_for).is_some_and(|(ttl, gap)| ttl <= gap);
+                match verdict.state {
+                    State::Current | State::Failed => verdict,
+                    _ if may_have_expired => Verdict::current(),
+                    _ => Verdict::failed("it was deleted before it finished"),
+                }
             }
             Self::Ready { .. } | Self::Finished(_) | Self::Gone => Verdict::current(),
         }
+    }
+
+    /// Whether an object of this kind that has reached the goal can fall short of it again.
+    pub(super) fn may_relapse(self, resource: &Resource) -> bool {
+        let Self::Ready { readiness, .. } = self else {
+            return false;
+        };
+        let (group, kind) = resource.group_kind();
+        matches!(
+            (group, kind),
+            (
+                "apps",
+                "DaemonSet" | "Deployment" | "ReplicaSet" | "StatefulSet"
+            ) | ("", "PersistentVolumeClaim" | "Pod")
+                | JOB
+        ) || matches!(readiness, Readiness::Status(checks) if resource.is_custom() || checks.covers(group, kind))
+    }
+
+    /// Whether every object must exist, even of a kind that has no readiness of its own.
+    pub(super) fn needs_presence(self) -> bool {
+        matches!(self, Self::Ready { .. }) && !self.is_legacy()
+    }
+
+    /// Whether a controller is meant to report on the object, and its status cannot show that it has yet to.
+    pub(super) fn expects_a_report(self, resource: &Resource, live: &Value) -> bool {
+        self.needs_presence()
+            && resource.has_status
+            && resource.is_custom()
+            && live["status"]["observedGeneration"].is_null()
+    }
+
+    /// A workload's failure may be that of its last spec, or may pass.
+    pub(super) fn is_failure_final(self, resource: &Resource) -> bool {
+        matches!(self, Self::Finished(_)) || resource.group_kind() == JOB || resource.is_crd()
     }
 
     /// Whether the awaited object is gone, and another has taken its name.

@@ -69,9 +69,8 @@ fn a_chart_can_use_its_own_crds_and_they_outlive_it() {
 #[test]
 fn the_policy_decides_whether_a_crd_is_updated() {
     for (crds, method, versions) in [
-        (CrdPolicy::Default, ServerSide, 2),
-        (CrdPolicy::Default, ClientSide, 1),
-        (CrdPolicy::Create, ServerSide, 1),
+        (CrdPolicy::Create, ServerSide, 2),
+        (CrdPolicy::Create, ClientSide, 1),
         (CrdPolicy::Skip, ServerSide, 1),
         (CrdPolicy::CreateReplace, ClientSide, 2),
     ] {

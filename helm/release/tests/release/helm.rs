@@ -77,7 +77,12 @@ fn we_upgrade_roll_back_and_remove_helms_releases() {
         let theirs = rig.record(1);
 
         rig.upgrade(&template("v: two")).unwrap();
-        assert_eq!(rig.data("a"), json!({"v": "two"}));
+        // As under Flux, what Helm 4 applied server-side stays its own.
+        let mut data = json!({"v": "two"});
+        if theirs.release.apply_method == Some(pinnace_record::ApplyMethod::ServerSide) {
+            data["gone"] = "soon".into();
+        }
+        assert_eq!(rig.data("a"), data);
         assert_eq!(rig.record(2).labels["team"], "blue");
         let mut expected = theirs.release.clone();
         expected.info.status = Superseded;

@@ -85,7 +85,7 @@ fn bad_input_changes_nothing_that_runs() {
 }
 
 #[test]
-fn a_failed_install_is_replaced_only_on_request() {
+fn a_failed_install_is_followed_by_an_upgrade() {
     let rig = Rig::new();
     fails(
         rig.install(&(config_map("a", "") + REJECTED_SERVICE)),
@@ -102,13 +102,8 @@ fn a_failed_install_is_replaced_only_on_request() {
         rig.install(&config_map("b", "")),
         &["cannot reuse a name that is still in use"],
     );
-    let replace = Install {
-        replace: true,
-        ..Install::default()
-    };
-    rig.install_with(desired(&chart(&config_map("b", ""))), replace)
-        .unwrap();
-    assert_eq!(rig.statuses(), [Failed, Deployed]);
+    rig.upgrade(&config_map("b", "")).unwrap();
+    assert_eq!(rig.statuses(), [Superseded, Deployed]);
     assert_eq!(rig.config_maps(), ["b"]);
 }
 
@@ -218,7 +213,6 @@ fn the_namespace_is_created_and_storage_may_be_elsewhere() {
     rig.target.namespace = format!("{}-new", rig.namespace);
     let options = Install {
         create_namespace: true,
-        ..Install::default()
     };
     rig.install_with(desired(&chart(&config_map("a", ""))), options)
         .unwrap();

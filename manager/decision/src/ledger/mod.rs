@@ -4,6 +4,7 @@
 
 mod drift;
 mod holds;
+mod interruptions;
 mod results;
 mod snapshots;
 
@@ -253,6 +254,8 @@ impl Ledger {
         let history = &mut self.status.history;
         match (state, next) {
             (State::Unmanaged, _) => *history = History::default(),
+            // Rolling back past a half-uninstalled revision would delete what that one added.
+            (State::Uninstalling, Next::Run(Step::Upgrade)) => history.keep_only_latest(),
             (State::InSync | State::Failed, _) if retried => history.cut(),
             (State::InSync, _) | (State::Failed, Next::Run(Step::Rollback(_) | Step::Remove)) => {
                 history.cut_after_target(ignore_tests);
@@ -277,7 +280,7 @@ impl Ledger {
             self.status.last_attempted_release_action = Some(attempt);
             self.status.conditions.remove(TEST_SUCCESS);
             self.status.conditions.remove(REMEDIATED);
-            if attempt == Attempt::Install {
+            if step == Step::Install {
                 self.status.history = History::default();
             }
         }
@@ -296,7 +299,7 @@ impl Ledger {
         };
         self.set(RECONCILING, Truth::True, PROGRESSING, &activity.to_string());
         // During any other step, Ready holds the more useful outcome of the last attempt.
-        if step.attempt().is_some() {
+        if step.rollout().is_some() {
             let brief = activity.brief().to_string();
             self.set(READY, Truth::Unknown, PROGRESSING, &brief);
         }
@@ -306,6 +309,23 @@ impl Ledger {
     pub fn interrupt(&mut self, severity: Severity, reason: &'static str, message: String) {
         self.set(RECONCILING, Truth::True, RETRYING, &message);
         self.obstruct(severity, reason, message);
+    }
+
+    /// Says so if the uninstall that has just run left objects in the release's former namespace.
+    pub fn tell_of_objects_left_by_a_move(&mut self) {
+        let (latest, new) = (
+            self.status.history.latest(),
+            self.release.release_namespace(),
+        );
+        let moved = latest.filter(|latest| latest.namespace != new);
+        if let Some(former) = moved.filter(|_| self.pass.ran.contains(&Step::Uninstall)) {
+            let message = format!(
+                "The release moved from namespace '{0}' to '{new}'. As under helm-controller, those of \
+                 its objects that name no namespace stay in '{0}' until they are deleted by hand",
+                former.namespace
+            );
+            self.notify(Severity::Info, "ObjectsLeftBehind", message);
+        }
     }
 
     /// Forgets the release, once it has been uninstalled or found not to be ours.

@@ -7,7 +7,7 @@ use pinnace_api::{
     conditions::{READY, RELEASED, REMEDIATED, TEST_SUCCESS, Truth},
     helm_release::{Attempt, Remedy, Snapshot},
 };
-use pinnace_proto::{Failure, FailureKind, JobResult};
+use pinnace_proto::{FailureKind, JobResult};
 
 use super::{End, Ledger, Notice, Severity, snapshots};
 use crate::{Stall, Step, Wanted, policy::Policy};
@@ -46,19 +46,22 @@ impl Ledger {
     pub fn enter(&mut self, step: Step, wanted: &Wanted, result: &JobResult) -> Result<(), End> {
         self.pass.ran.push(step);
         if let Some(failure) = &result.failure {
-            self.without_verdict(step, failure)?;
+            self.without_verdict(step, wanted, result, failure)?;
         }
         let error = result
             .failure
             .as_ref()
             .map(|failure| failure.message.trim());
         match step {
-            Step::Install | Step::Reinstall => {
-                self.attempted(Attempt::Install, wanted, result, error)
-            }
+            Step::Install => self.attempted(Attempt::Install, wanted, result, error),
+            Step::Resume(attempt) => self.attempted(attempt, wanted, result, error),
+            Step::FinishOutdated(attempt) if self.add_outdated(attempt, result) => Ok(()),
+            Step::FinishOutdated(_) => Err(self.unreadable(error.unwrap_or_default())),
             Step::Upgrade => self.attempted(Attempt::Upgrade, wanted, result, error),
             Step::Test => self.tested(result, error),
-            Step::Rollback(version) => Err(self.rolled_back(version, wanted, result, error)),
+            Step::Rollback(version) | Step::ResumeRollback(version) => {
+                Err(self.rolled_back(version, wanted, result, error))
+            }
             Step::Remove => Err(self.removed(result, error)),
             Step::Uninstall => self.uninstalled(result, error),
             Step::Unlock(_) => self.unlocked(result, error),
@@ -71,36 +74,22 @@ impl Ledger {
         }
     }
 
-    /// Ends the pass for the failures that say nothing of the release, and so spend no retry.
-    fn without_verdict(&mut self, step: Step, failure: &Failure) -> Result<(), End> {
-        let (action, cause) = (step.name(), failure.message.trim());
-        match failure.kind() {
-            FailureKind::Action | FailureKind::NotFound => Ok(()),
-            FailureKind::Chart => {
-                let message = format!("Could not load chart: {cause}");
-                self.obstruct(Severity::Error, "ArtifactFailed", message);
-                Err(End::Backoff)
-            }
-            FailureKind::Access => Err(self.unreadable(cause)),
-            FailureKind::Cancelled => {
-                let message =
-                    format!("Health checks canceled: the inputs changed during the {action}");
-                self.interrupt(Severity::Info, "HealthCheckCanceled", message);
-                Err(End::Again)
-            }
-            FailureKind::Interrupted | FailureKind::Conflict => {
-                let message =
-                    format!("Helm {action} was interrupted and will be repeated: {cause}");
-                self.interrupt(Severity::Error, "Interrupted", message);
-                Err(End::Backoff)
-            }
-        }
-    }
-
-    fn unreadable(&mut self, cause: &str) -> End {
+    pub(super) fn unreadable(&mut self, cause: &str) -> End {
         let message = format!("Could not determine release state: {cause}");
         self.obstruct(Severity::Error, "StateError", message);
         End::Backoff
+    }
+
+    /// Adds the revision that an attempt at today's inputs made, if it made one.
+    pub(super) fn add_attempt(
+        &mut self,
+        attempt: Attempt,
+        wanted: &Wanted,
+        result: &JobResult,
+    ) -> Option<Snapshot> {
+        let made = self.add_revision(result, attempt.name(), "", &wanted.chart.oci_digest)?;
+        self.observe_shaping();
+        Some(made)
     }
 
     fn attempted(
@@ -112,10 +101,7 @@ impl Ledger {
     ) -> Result<(), End> {
         let took = Duration(time::Duration::from_millis(result.duration_millis));
         self.status.last_attempted_release_action_duration = took.to_string();
-        let made = self.add_revision(result, attempt.name(), "", &wanted.chart.oci_digest);
-        if made.is_some() {
-            self.observe_shaping();
-        }
+        let made = self.add_attempt(attempt, wanted, result);
         if let (None, Some(made)) = (error, &made) {
             let (reason, message) = success_of(attempt, made);
             if self.release.spec.test.enable {

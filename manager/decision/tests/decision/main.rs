@@ -2,6 +2,7 @@
 
 mod approval;
 mod inputs;
+mod interruptions;
 mod passes;
 mod table;
 mod world;

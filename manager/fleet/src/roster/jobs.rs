@@ -7,8 +7,8 @@ use std::{
 };
 
 use pinnace_proto::{
-    Assignment, Claim, Desired, FailureKind, Job, JobResult, Phase, Progress, bound_text,
-    job::Action, order::Order,
+    Assignment, Claim, FailureKind, Job, JobResult, Phase, Progress, bound_text, job::Action,
+    order::Order,
 };
 use tokio::sync::watch;
 
@@ -116,7 +116,11 @@ impl Roster {
             (slot.feed).send_modify(|feed| feed.end = Some(JobEvent::Done(busy.into())));
             return feed;
         }
-        let digest = desired(&job).map(|desired| desired.chart_digest.clone());
+        let digest = job
+            .action
+            .as_ref()
+            .and_then(Action::chart_digest)
+            .map(str::to_owned);
         slot.chart = digest.zip(chart.map(Arc::new));
         let assignment = Assignment {
             writer_labels: fence::writer_labels(&runner.identity, &job.id),
@@ -280,14 +284,5 @@ impl Roster {
     /// Whether the runner is at work on this job, if it is on the roster.
     pub fn is_running(&mut self, name: &str, job: &str) -> Option<bool> {
         Some(self.runners.get_mut(name)?.running(job).is_some())
-    }
-}
-
-fn desired(job: &Job) -> Option<&Desired> {
-    match job.action.as_ref()? {
-        Action::Install(install) => install.desired.as_ref(),
-        Action::Upgrade(upgrade) => upgrade.desired.as_ref(),
-        Action::Plan(plan) => plan.desired(),
-        _ => None,
     }
 }

@@ -8,6 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
 use kube::api::ObjectMeta;
 use pinnace_api::names;
+use pinnace_record::STAND_IN_MANAGER;
 
 /// What is kept of a watched object. Nothing else is: annotations may hold a Secret's data.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,7 +26,10 @@ fn entries(metadata: &ObjectMeta) -> impl Iterator<Item = &ManagedFieldsEntry> {
 
 /// Objects of an adopted release still list the `helm` program.
 fn is_helms(entry: &ManagedFieldsEntry) -> bool {
-    matches!(entry.manager.as_deref(), Some(names::CONTROLLER | "helm"))
+    matches!(
+        entry.manager.as_deref(),
+        Some(names::CONTROLLER | STAND_IN_MANAGER | "helm")
+    )
 }
 
 fn seconds(entry: &ManagedFieldsEntry) -> i64 {

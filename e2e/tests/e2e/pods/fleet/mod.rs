@@ -4,6 +4,7 @@ mod fairness;
 mod leaders;
 mod losses;
 mod props;
+mod resuming;
 mod secrets;
 mod soak;
 mod starts;
