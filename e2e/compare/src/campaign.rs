@@ -129,16 +129,12 @@ impl Campaign<'_> {
         } else {
             0
         };
-        let point = failure.verdict.broken_points().pop_first();
+
         let fails = |history: &History| {
             let trial = court
                 .side_by_side(history, || court.baseline(history))
                 .ok()?;
-            trial
-                .verdict
-                .broken_points()
-                .contains(&point?)
-                .then_some(trial)
+            trial.fails_like(&failure).then_some(trial)
         };
         shrink(&failure.history, rounds, fails).map_or(failure, |(_, trial)| trial)
     }

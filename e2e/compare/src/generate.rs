@@ -149,6 +149,10 @@ impl Author {
     }
 
     fn changes(&mut self) -> Vec<Change> {
+        // Otherwise every attempt of every later step would last until its timeout.
+        if self.wanted.has(Setting::LegacyWait) && self.wanted.fails(Part::Workload) {
+            return vec![Change::MendValues, Change::MendOutside];
+        }
         if !self.wanted.exists && self.dice.chance(70) {
             let mut changes = vec![Change::RecreateRelease];
             changes.extend(self.dice.chance(40).then(|| self.edit()));

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 
 use crate::history::History;
-use crate::judge::{Ending, Verdict, judge};
+use crate::judge::{Ending, Point, Verdict, judge};
 use crate::observation::Observation;
 use crate::play::play;
 use crate::recording;
@@ -95,6 +95,25 @@ impl Trial {
             candidate,
             baseline,
         }
+    }
+
+    /// Whether this shows the first fault of `original`, and not another that shrinking led to.
+    pub fn fails_like(&self, original: &Self) -> bool {
+        // Many faults keep a release from Ready. The last word of its message tells them apart.
+        let last_word = |trial: &Self| {
+            let last = &trial.candidate[trial.verdict.steps - 1];
+            last.reason
+                .rsplit_once(' ')
+                .map(|(_, word)| word.to_owned())
+        };
+        original
+            .verdict
+            .broken_points()
+            .first()
+            .is_some_and(|point| {
+                self.verdict.broken_points().contains(point)
+                    && (*point != Point::ReachesReady || last_word(self) == last_word(original))
+            })
     }
 }
 

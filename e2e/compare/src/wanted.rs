@@ -133,6 +133,10 @@ impl Wanted {
         !self.declared.failing.is_empty() || !self.failing_outside.is_empty()
     }
 
+    pub fn fails(&self, part: Part) -> bool {
+        self.declared.failing.contains(&part) || self.failing_outside.contains(&part)
+    }
+
     pub fn hooks(&self) -> impl Iterator<Item = Hook> {
         self.settings.iter().filter_map(|setting| match setting {
             Setting::Hook(hook) => Some(*hook),
