@@ -42,14 +42,29 @@ struct Pair<'a> {
     peer: &'a Observation,
     /// Objects that are not the same thing on both sides, so that their fates say nothing.
     unlike: BTreeSet<String>,
+    /// A rollback of the peer's has failed, in this step or the last. A failed hook leaves its
+    /// record pending, and the pass that unlocks it uses up any request to force.
+    peer_may_be_locked: bool,
 }
 
 pub fn judge(candidate: &[Observation], baseline: &[Observation]) -> Verdict {
     let (mut unlike_by_hand, mut on_one_side) = (BTreeSet::new(), BTreeSet::new());
+    let mut rollback_failed = false;
     for (steps, (ours, peer)) in (1..).zip(candidate.iter().zip(baseline)) {
         unlike_by_hand.extend(&ours.found_by_hand ^ &peer.found_by_hand);
         let unlike = &unlike_by_hand | &on_one_side;
-        let ending = Pair { ours, peer, unlike }.ending();
+        let before = std::mem::replace(
+            &mut rollback_failed,
+            peer.reason.starts_with("RollbackFailed"),
+        );
+        let peer_may_be_locked = before || rollback_failed;
+        let ending = Pair {
+            ours,
+            peer,
+            unlike,
+            peer_may_be_locked,
+        }
+        .ending();
         if ending != Ending::Passed {
             return Verdict { steps, ending };
         }
@@ -97,6 +112,9 @@ impl Pair<'_> {
             (State::NotReady, State::Ready) if peer.failing => {
                 Some("helm-controller missed a failure")
             }
+            _ if ours.forced && self.peer_may_be_locked && ours.attempts > peer.attempts => {
+                Some("helm-controller dropped a request to force")
+            }
             _ => None,
         }
     }
@@ -113,7 +131,9 @@ impl Pair<'_> {
 
     /// A side that goes on alone may prune, and may remediate its own failed attempt.
     fn deletions(&self, parting: bool) -> Vec<String> {
-        let Self { ours, peer, unlike } = self;
+        let Self {
+            ours, peer, unlike, ..
+        } = self;
         if parting && ours.uninstalled_own_attempt {
             return Vec::new();
         }

@@ -62,6 +62,9 @@ pub struct Observation {
     pub retries_spent: i64,
     #[serde(skip_serializing_if = "is_default")]
     pub runner_killed: bool,
+    /// The step asked for a forced release.
+    #[serde(skip_serializing)]
+    pub forced: bool,
     /// Pinnace made an attempt, and the custom resource lacks a field that the values set.
     #[serde(skip_serializing_if = "is_default")]
     pub dropped_field: bool,

@@ -158,6 +158,7 @@ impl Player<'_> {
             .conclude(site, release, &self.wanted, &self.world);
         // The one check that does not compare: helm-controller is known to fail it.
         seen.dropped_field &= self.routes[0] != Route::Peer;
+        seen.forced = step.all_changes().any(|change| change == Change::Force);
         Ok(seen)
     }
 

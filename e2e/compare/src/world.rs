@@ -69,7 +69,8 @@ impl World {
                 self.reported_on.insert(uid(object).into(), object.clone());
                 self.answer_all(wanted);
             }
-            "Pod" => self.answer(object, wanted),
+            // Deleting a hook's last Pod gives it a new generation, but is no new run.
+            "Pod" if !is_terminating(object) => self.answer(object, wanted),
             "PersistentVolumeClaim" if is_terminating(object) => {
                 self.site
                     .patch(object, &json!({"metadata": {"finalizers": null}}));

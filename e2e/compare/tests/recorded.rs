@@ -2,9 +2,11 @@
 
 use std::process::Command;
 
+use pinnace_e2e::Program;
+
 #[test]
 fn pinnace_is_never_worse_than_the_recorded_helm_controller() {
-    let mut compare = Command::new(env!("CARGO_BIN_EXE_pinnace-compare"));
+    let mut compare = Command::new(Program::Pinnace.path().with_file_name("pinnace-compare"));
     let output = compare
         .arg("--committed")
         .env_remove("PINNACE_E2E_PEER")

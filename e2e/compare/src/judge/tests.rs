@@ -132,6 +132,10 @@ fn the_comparison_ends_where_the_sides_rightly_part() {
         (json!({}), json!({"state": "NotReady"})),
         (json!({"state": "NotReady"}), json!({"failing": true})),
         (json!({}), json!({"attempts": 2})),
+        (
+            json!({"state": "NotReady", "attempts": 2, "forced": true}),
+            json!({"state": "NotReady", "reason": "RollbackFailed"}),
+        ),
     ];
     for (ours, peer) in table {
         let found = verdict(&[ours, json!({"attempts": 9})], &[peer, json!({})]);
