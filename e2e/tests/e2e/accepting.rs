@@ -4,7 +4,8 @@ use pinnace_e2e::{Artifact, Case, Chart, Object, Release, kind, merged};
 use serde_json::{Value, json};
 
 use crate::fixtures::{
-    Widgets, annotated, config_map, deployment, exists, hook, installed, rendering, with_objects,
+    Widgets, annotated, config_map, deployment, exists, failing_hook, hook, installed, rendering,
+    with_objects,
 };
 
 fn watched() -> Value {
@@ -327,6 +328,45 @@ fn a_workload_keeps_its_size_when_the_chart_stops_setting_it() {
                 "{name} {revision}"
             );
             assert_no_drift(&release);
+        }
+    }
+}
+
+#[test]
+fn a_size_or_a_field_that_only_a_failed_revision_set_is_not_kept() {
+    let case = Case::new("failed-size");
+    let twice = json!({"env": [{"name": "MODE", "value": "a"}, {"name": "MODE", "value": "b"}]});
+    let objects = |spec: &Value| {
+        [("web", &json!({})), ("twice", &twice)].map(|(name, container)| {
+            let paused = merged(
+                deployment(name, 0, container),
+                &json!({"spec": {"paused": true, "replicas": null}}),
+            );
+            merged(paused, &json!({"spec": spec}))
+        })
+    };
+    let (good, bad) = (
+        objects(&json!({})),
+        objects(&json!({"replicas": 3, "minReadySeconds": 9})),
+    );
+    let release = installed(&case, rendering(&good));
+    let failing = [&bad[..], &[failing_hook("check", "post-upgrade")]].concat();
+    for rolled_back in [false, true] {
+        let remediation =
+            json!({"upgrade": {"remediation": {"remediateLastFailure": rolled_back}}});
+        release.patch(with_objects(&failing, &remediation));
+        release.stalled("RetriesExceeded");
+        release.patch(rendering(&good));
+        release.ready();
+        for live in case.api(kind::DEPLOYMENT).list("") {
+            assert_eq!(
+                [
+                    live.number("/spec/replicas"),
+                    live.number("/spec/minReadySeconds")
+                ],
+                [1, 0],
+                "{live:?}"
+            );
         }
     }
 }

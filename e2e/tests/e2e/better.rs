@@ -61,6 +61,7 @@ fn progress_and_timeouts_name_the_object() {
         waiting.has("Ready", "Unknown", "Progressing"),
         "{waiting:?}"
     );
+    case.open_gate("app", 1);
     release.patch(json!({"timeout": "1s", "values": {"gate": 2}}));
     let failed = release.failed_with("UpgradeFailed", "timeout waiting");
     assert_contains(failed.message(), &["Gate", "app", "generation"]);
@@ -240,15 +241,6 @@ fn cloud_providers_are_refused_clearly() {
         let refused = release.wait("a refusal", is_failing);
         assert_contains(refused.message(), &[provider, "not supported"]);
     }
-}
-
-#[test]
-fn a_fix_ends_the_wait_for_a_broken_release() {
-    let case = Case::new("prompt-fix");
-    let release = probe(&case, json!({"values": {"gate": 1}, "timeout": "1h"}));
-    case.wait_gate("app", 1);
-    release.patch(json!({"values": {"gate": 0}}));
-    release.ready_at(2);
 }
 
 #[test]

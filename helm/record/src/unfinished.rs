@@ -32,19 +32,18 @@ pub struct Unfinished {
     pub work: Work,
     /// The revision that it works on.
     pub version: u64,
-    /// Its steps that are done. Each hook is one, and so are writing the objects and waiting for them.
+    /// Its steps that are done. Each hook is one, and so are clearing up after an event's hooks,
+    /// writing the objects and waiting for them.
     pub steps_done: usize,
-    /// Its wait was ended on purpose, so nobody knows whether it would have succeeded.
-    pub cut_short: bool,
-    /// The caller's short name for what the revision is made from, in letters and digits.
-    pub inputs: String,
+    /// What its caller wants to know of it later, in letters and digits.
+    pub note: String,
 }
 
 impl Unfinished {
     /// What the labels of revision `version` say.
     pub fn of(labels: &Labels, version: u64) -> Option<Self> {
         let parts: Vec<&str> = labels.get(UNFINISHED_LABEL)?.split('.').collect();
-        let [work, own_version, steps_done, inputs, end] = parts[..] else {
+        let [work, own_version, steps_done, note] = parts[..] else {
             return None;
         };
         let work = match work {
@@ -58,8 +57,7 @@ impl Unfinished {
             work,
             version,
             steps_done: steps_done.parse().ok()?,
-            cut_short: end == "cut",
-            inputs: inputs.to_owned(),
+            note: note.to_owned(),
         })
     }
 }
@@ -74,9 +72,7 @@ impl fmt::Display for Unfinished {
             Work::Test => out.write_str("test"),
             Work::Uninstall => out.write_str("uninstall"),
         }?;
-        let end = if self.cut_short { "cut" } else { "open" };
-        let (version, done, inputs) = (self.version, self.steps_done, &self.inputs);
-        write!(out, ".{version}.{done}.{inputs}.{end}")
+        write!(out, ".{}.{}.{}", self.version, self.steps_done, self.note)
     }
 }
 
@@ -86,20 +82,19 @@ mod tests {
 
     #[test]
     fn the_label_counts_only_on_the_revision_that_it_names() {
-        for (value, work, cut_short) in [
-            ("install.7.2.abc.open", Work::Install, false),
-            ("upgrade.7.2.abc.cut", Work::Upgrade, true),
-            ("rollback-5.7.2.abc.open", Work::Rollback(5), false),
-            ("test.7.2.abc.open", Work::Test, false),
-            ("uninstall.7.2.abc.open", Work::Uninstall, false),
+        for (value, work) in [
+            ("install.7.2.abc", Work::Install),
+            ("upgrade.7.2.abc", Work::Upgrade),
+            ("rollback-5.7.2.abc", Work::Rollback(5)),
+            ("test.7.2.abc", Work::Test),
+            ("uninstall.7.2.abc", Work::Uninstall),
         ] {
             let labels = Labels::from([(UNFINISHED_LABEL.to_owned(), value.to_owned())]);
             let expected = Unfinished {
                 work,
                 version: 7,
                 steps_done: 2,
-                cut_short,
-                inputs: "abc".to_owned(),
+                note: "abc".to_owned(),
             };
             assert_eq!(expected.to_string(), value);
             assert_eq!(Unfinished::of(&labels, 7), Some(expected));

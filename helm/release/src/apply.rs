@@ -13,7 +13,7 @@ pub(crate) mod unchanged;
 
 use std::collections::{HashMap, HashSet};
 
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 use http::StatusCode;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -72,15 +72,19 @@ pub(crate) struct Applier<'a> {
     pub method: Method,
     /// The objects as the revision being replaced had them.
     pub originals: HashMap<Identity<'a>, &'a Value>,
-    /// The workloads whose replicas an earlier revision set.
-    pub scaled: HashSet<Identity<'a>>,
+    /// The objects as failed revisions had them, which may have left their fields behind.
+    pub attempts: HashMap<Identity<'a>, Vec<&'a Value>>,
+    /// Scale no workload down for the lack of `replicas`.
+    pub keeps_sizes: bool,
+    /// An earlier writer of the same revision may have created some of the objects.
+    pub resumed: bool,
     /// Take over the fields that this client once wrote client-side.
     pub reclaims: bool,
     /// Report unknown fields.
     pub validate: bool,
     /// The rules that will judge the written objects, if they are awaited.
     pub judged_by: Option<&'a Readiness>,
-    created: Mutex<Vec<Applied>>,
+    created: Mutex<Vec<String>>,
 }
 
 impl<'a> Applier<'a> {
@@ -89,7 +93,9 @@ impl<'a> Applier<'a> {
             session,
             method,
             originals: HashMap::new(),
-            scaled: HashSet::new(),
+            attempts: HashMap::new(),
+            keeps_sizes: false,
+            resumed: false,
             reclaims: method == Method::ServerSideFirstTime,
             validate: true,
             judged_by: None,
@@ -97,8 +103,8 @@ impl<'a> Applier<'a> {
         }
     }
 
-    /// The objects that did not exist before this applier wrote them, each with its UID alone.
-    pub fn take_created(&self) -> Vec<Applied> {
+    /// The UIDs of the objects that did not exist before this applier wrote them.
+    pub fn take_created(&self) -> Vec<String> {
         std::mem::take(&mut self.created.lock())
     }
 
@@ -167,6 +173,38 @@ impl<'a> Applier<'a> {
         originals.get(&object.address.identity()).copied()
     }
 
+    fn attempts(&self, object: &Object) -> Vec<&'a Value> {
+        let attempts: &HashMap<Identity<'_>, Vec<&'a Value>> = &self.attempts;
+        attempts
+            .get(&object.address.identity())
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// The objects as an earlier writer of the same revision left them. Any that is gone is written
+    /// again, unless it is a Job that has run and expired.
+    pub async fn find_all(&self, objects: &[Object]) -> Result<Vec<Applied>> {
+        let find = async |object: &Object| match self
+            .session
+            .api()
+            .find(Call::get(&object.address))
+            .await?
+        {
+            Some(live) => Ok(Some(self.applied(object, live))),
+            None if object.expires() => Ok(None),
+            None => self.apply(object).await.map(Some),
+        };
+        let mut found = Vec::new();
+        for batch in batches(objects) {
+            let mut reads = Vec::new();
+            for object in batch {
+                reads.push(find(object));
+            }
+            found.extend(try_join_all(reads).await?.into_iter().flatten());
+        }
+        Ok(found)
+    }
+
     pub async fn apply(&self, object: &Object) -> Result<Applied> {
         let live = if object.address.resource.is_crd() {
             Box::pin(self.write_crd(object)).await?
@@ -174,12 +212,16 @@ impl<'a> Applier<'a> {
             self.await_definition(object).await;
             self.write(object, false).await?
         };
+        Ok(self.applied(object, live))
+    }
+
+    fn applied(&self, object: &Object, live: Value) -> Applied {
         let original = self.original(object);
-        Ok(Applied {
+        Applied {
             address: object.address.sibling(text(&live["metadata"]["name"])),
             live,
             respecified: original.is_none_or(|original| original["spec"] != object.body["spec"]),
-        })
+        }
     }
 
     /// The object as the server would store it.
@@ -192,6 +234,10 @@ impl<'a> Applier<'a> {
             _ if !object.address.is_named() => Ok(self.create(object, dry_run).await?),
             Method::Create => Ok(self.create(object, dry_run).await?),
             Method::ClientSide => self.client_side(object, Style::Patch, dry_run).await,
+            // The server refuses to replace some objects, such as Jobs, even with themselves.
+            Method::Replace if self.resumed && self.original(object).is_none() => {
+                self.client_side(object, Style::Patch, dry_run).await
+            }
             Method::Replace => self.client_side(object, Style::Replace, dry_run).await,
             Method::ServerSide | Method::ServerSideFirstTime | Method::ServerSideUnforced => {
                 self.server_side(object, dry_run).await
@@ -232,10 +278,9 @@ impl<'a> Applier<'a> {
         }
         let live: Value = reply.json()?;
         if reply.status == StatusCode::CREATED {
-            let metadata = &live["metadata"];
-            let uid = serde_json::json!({"metadata": {"uid": metadata["uid"]}});
-            let created = Applied::new(&address.sibling(text(&metadata["name"])), uid);
-            self.created.lock().push(created);
+            self.created
+                .lock()
+                .push(text(&live["metadata"]["uid"]).to_owned());
         }
         Ok(live)
     }

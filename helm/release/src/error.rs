@@ -103,6 +103,10 @@ impl Error {
         matches!(self.kind(), ErrorKind::Stopped(_) | ErrorKind::Conflict)
     }
 
+    pub(crate) fn is_cancellation(&self) -> bool {
+        self.kind() == ErrorKind::Stopped(Stop::Cancelled)
+    }
+
     pub(crate) fn during(self, step: impl Into<String>) -> Self {
         Self::Step {
             step: step.into(),

@@ -38,7 +38,6 @@ pub(crate) enum Occasion<'a> {
     Pruning {
         /// The revision that Helm prunes from. An install has none.
         base: Option<u64>,
-        is_rollback: bool,
         staying: &'a [Object],
         /// The hooks that have run before the new revision's objects were written.
         hooks: &'a [&'a Hook],
@@ -129,9 +128,15 @@ impl Footprint {
             .collect()
     }
 
-    /// The objects of every revision.
-    pub fn objects(&self) -> impl Iterator<Item = &Object> {
-        self.layers.iter().flat_map(Layer::named)
+    /// Each object as the revisions that never succeeded had it.
+    pub fn attempts(&self) -> HashMap<Identity<'_>, Vec<&Value>> {
+        let mut attempts = HashMap::<_, Vec<_>>::new();
+        let failed = |layer: &&Layer| layer.stored.release.info.status == Status::Failed;
+        for object in self.layers.iter().filter(failed).flat_map(Layer::named) {
+            let bodies = attempts.entry(object.address.identity()).or_default();
+            bodies.push(&object.body);
+        }
+        attempts
     }
 
     /// The objects that exist and may be deleted. Each of the others is logged with its reason.
@@ -145,7 +150,7 @@ impl Footprint {
             Occasion::Uninstall { .. } => &[],
         });
         let stored = self.layers.iter().map(|layer| &layer.stored);
-        let created: HashSet<&str> = (stored.flat_map(|stored| &stored.created))
+        let created: HashSet<&str> = (stored.flat_map(|stored| &stored.traces.created))
             .map(String::as_str)
             .collect();
         let mut checks = Vec::new();
@@ -188,21 +193,8 @@ impl Footprint {
                 Ground::Uninstalled
             }
             Occasion::Pruning {
-                base: Some(base),
-                is_rollback,
-                ..
-            } if trace.versions.contains(&base) => {
-                // Left to finish, a revision that was cut short might have become an upgrade's base
-                // or a rollback's target. Only what Helm would delete either way counts.
-                let mut cut_short = self.layers.iter().filter(|layer| {
-                    (layer.stored.unfinished()).is_some_and(|unfinished| unfinished.cut_short)
-                });
-                if cut_short.all(|layer| is_in(layer) != is_rollback) {
-                    Ground::Dropped
-                } else {
-                    Ground::Leftover
-                }
-            }
+                base: Some(base), ..
+            } if trace.versions.contains(&base) => Ground::Dropped,
             _ => Ground::Leftover,
         }
     }

@@ -9,7 +9,7 @@ use crate::cluster::Call;
 use crate::deletion::{Candidate, Ground};
 use crate::error::{During, Error, Result};
 use crate::manifest;
-use crate::object::{Address, Object};
+use crate::object::{Address, Object, job_ttl};
 use crate::observer::Phase;
 use crate::options::{Execution, Propagation, TestFilter};
 use crate::revision::Revision;
@@ -49,12 +49,12 @@ impl Batch<'_> {
         order
     }
 
-    /// The action's first step after these hooks. It is the same whether or not they are to run.
+    /// The action's first step after these hooks and their clean-up, whether or not they are to run.
     pub fn next_step(&self, hooks: &[Hook]) -> usize {
         let own = hooks
             .iter()
             .filter(|hook| hook.events.contains(&self.event));
-        self.first_step + own.count()
+        self.first_step + own.count() + 1
     }
 
     fn phase(&self) -> Phase {
@@ -76,7 +76,8 @@ impl Revision<'_> {
     pub async fn run_hooks(&mut self, batch: &Batch<'_>) -> Result<()> {
         let session = self.session;
         let order = batch.order(&self.release.hooks);
-        if order.is_empty() || self.has_done(batch.first_step + order.len() - 1) {
+        let clean_up_step = batch.next_step(&self.release.hooks) - 1;
+        if order.is_empty() || self.has_done(clean_up_step) {
             return Ok(());
         }
         let mut spent = Vec::new();
@@ -94,26 +95,29 @@ impl Revision<'_> {
                 break;
             }
         }
-        // What comes next may destroy the evidence that the hooks have run.
-        if outcome.is_ok()
-            && (!spent.is_empty() || (batch.first_step == 0 && batch.event != HookEvent::Test))
-        {
+        // What comes next may destroy the evidence that the hooks have run, or reuse their names.
+        let more_follows = batch.first_step == 0 && batch.event != HookEvent::Test;
+        if !spent.is_empty() && !outcome.as_ref().is_err_and(Error::halts) {
+            if outcome.is_ok() {
+                self.save().await?;
+            }
+            spent.reverse();
+            match self
+                .step(delete(session, &spent, batch.execution.wait, batch))
+                .await
+            {
+                Err(error) if outcome.is_err() || batch.event == HookEvent::Test => {
+                    session.log(format!("error deleting hook resources: {error}"));
+                }
+                cleaned => cleaned?,
+            }
+        }
+        outcome?;
+        self.note_done(clean_up_step);
+        if more_follows {
             self.save().await?;
         }
-        if spent.is_empty() || outcome.as_ref().is_err_and(Error::halts) {
-            return outcome;
-        }
-        spent.reverse();
-        match self
-            .step(delete(session, &spent, batch.execution.wait, batch))
-            .await
-        {
-            Err(error) if outcome.is_err() || batch.event == HookEvent::Test => {
-                session.log(format!("error deleting hook resources: {error}"));
-                outcome
-            }
-            cleaned => outcome.and(cleaned),
-        }
+        Ok(())
     }
 
     /// Keeps in `spent` the objects that are to go when the batch ends.
@@ -160,10 +164,19 @@ impl Revision<'_> {
             if matches!(hook.kind.as_str(), "Job" | "Pod") {
                 self.save().await?;
             }
-            let started = start(session, &hook, &objects, batch, left_running);
+            let left = left_running.then(|| self.traces.started.clone());
+            let started = start(session, &hook, &objects, batch, left.as_deref());
             let running = (self.step(started).await)
                 .inspect_err(|error| self.note_run(index, Some(error)))?;
             addresses = running.iter().map(|it| it.address.clone()).collect();
+            if objects
+                .iter()
+                .any(|it| it.expires() || !it.address.is_named())
+                && !running.is_empty()
+            {
+                self.traces.started = addresses.iter().map(|it| it.name.clone()).collect();
+                self.save().await?;
+            }
             outcome = self.step(await_end(session, &hook, running, batch)).await;
             self.note_run(index, outcome.as_ref().err());
         }
@@ -181,6 +194,9 @@ impl Revision<'_> {
     }
 
     fn note_run(&mut self, index: usize, error: Option<&Error>) {
+        if !error.is_some_and(Error::halts) {
+            self.traces.started.clear();
+        }
         let run = &mut self.release.hooks[index].last_run;
         run.completed_at = Some(Time::now());
         run.phase = match error {
@@ -212,13 +228,14 @@ async fn objects(
     }
 }
 
-/// Creates the hook's objects. Those that an earlier writer `left_running` are taken as they are.
+/// Creates the hook's objects. If an earlier writer left the hook running, `left` has the names that
+/// it is known to have started, and what it made is taken as it is.
 async fn start(
     session: &Session,
     hook: &Hook,
     objects: &[Object],
     batch: &Batch<'_>,
-    left_running: bool,
+    left: Option<&[String]>,
 ) -> Result<Vec<Applied>> {
     let method = if batch.server_side {
         Method::ServerSideUnforced
@@ -228,11 +245,21 @@ async fn start(
     let mut applier = Applier::new(session, method);
     applier.judged_by = Some(&batch.execution.readiness);
     let mut running = Vec::new();
-    for object in objects {
-        let address = &object.address;
+    for (position, object) in objects.iter().enumerate() {
+        let started = left.and_then(|names| names.get(position));
+        let address = &object
+            .address
+            .sibling(started.unwrap_or(&object.address.name));
         let mut live = None;
-        if left_running && address.is_named() {
+        if left.is_some() && address.is_named() {
             live = session.api().find(Call::get(address)).await?;
+        }
+        // As in any wait, a Job that had the time to finish and expire unseen has done so.
+        let began = hook.last_run.started_at.map_or(0, Time::unix_seconds);
+        let unseen_for = Duration::from_secs(Time::now().unix_seconds().abs_diff(began));
+        let expired = job_ttl(&address.resource, &object.body).is_some_and(|ttl| ttl <= unseen_for);
+        if live.is_none() && started.is_some() && expired {
+            continue;
         }
         running.push(match live {
             Some(live) => Applied::new(address, live),

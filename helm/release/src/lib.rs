@@ -9,7 +9,7 @@
 //! - Whatever can be checked without writing is checked before the first write.
 //! - An action that fails or is stopped leaves no pending record, unless it cannot reach storage.
 //! - A pending record carries its writer's deadline, before which that writer stops.
-//! - An action that is stopped, or whose writer is lost, can be carried on from where it was.
+//! - An action that is interrupted, or whose writer is lost, can be carried on from where it was.
 
 mod actions;
 mod apply;
@@ -32,6 +32,7 @@ mod prepare;
 mod revision;
 mod session;
 mod storage;
+mod traces;
 mod wait;
 
 pub use actions::{Change, Preview};

@@ -23,9 +23,6 @@ pub struct Progress {
     pub done: usize,
     /// Objects in this phase.
     pub total: usize,
-    /// Stopping the action now leaves an upgrade exactly what it would have found after the wait,
-    /// however that ended: no hook is still to run, and nothing depends on which revision is deployed.
-    pub may_cut_short: bool,
 }
 
 /// A step of an action.
@@ -50,9 +47,9 @@ pub enum Phase {
 /// Why a caller stops an action.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Stop {
-    /// Its result is no longer wanted.
+    /// Its result is no longer wanted, so it fails.
     Cancelled,
-    /// The process that runs it is ending.
+    /// The process that runs it is ending, and another may resume it.
     Interrupted,
 }
 

@@ -25,9 +25,8 @@ pub struct Target {
     /// Put on a record only while it is being worked on. Keys start with
     /// [`WRITER_LABEL`](crate::WRITER_LABEL).
     pub writer_labels: Labels,
-    /// A short name, in letters and digits, for what a new revision is made from. An unfinished
-    /// record keeps it, so that the caller can tell later whether it still wants the same.
-    pub inputs: String,
+    /// Kept by a record for as long as its action is unfinished. Letters and digits, at most 24.
+    pub note: String,
 }
 
 /// What an install or upgrade renders.

@@ -11,10 +11,10 @@ use pinnace_record::{Labels, Release, Status, Time, UNFINISHED_LABEL, Unfinished
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::cluster::ApiError;
-use crate::error::{Error, ErrorKind, Result};
-use crate::observer::Stop;
+use crate::error::{Error, Result};
 use crate::session::Session;
 use crate::storage::{Encoded, Stored};
+use crate::traces::Traces;
 
 /// The prefix of the labels that say who is working on a record.
 pub const WRITER_LABEL: &str = "pinnace.dev/writer";
@@ -38,8 +38,7 @@ pub(crate) struct Revision<'s> {
     pub release: Release,
     /// How far the action has got. It is stored with the record until there is a verdict.
     pub unfinished: Option<Unfinished>,
-    /// The UIDs of the objects that the action created, once it has failed or been stopped.
-    pub created: Vec<String>,
+    pub traces: Traces,
     resumed: bool,
     stored: Option<Arc<Stored>>,
     labels: Labels,
@@ -64,7 +63,7 @@ impl<'s> Revision<'s> {
             session,
             release,
             unfinished: None,
-            created: Vec::new(),
+            traces: Traces::default(),
             resumed: false,
             stored: None,
             labels,
@@ -81,7 +80,7 @@ impl<'s> Revision<'s> {
             session,
             release: stored.release.clone(),
             unfinished: stored.unfinished(),
-            created: stored.created.clone(),
+            traces: stored.traces.clone(),
             resumed: false,
             labels: lasting(&stored.labels),
             stored: Some(stored),
@@ -96,15 +95,11 @@ impl<'s> Revision<'s> {
             work,
             version: self.release.version,
             steps_done: 0,
-            cut_short: false,
-            inputs: self.session.target.inputs.clone(),
+            note: self.session.target.note.clone(),
         };
         let left = self.unfinished.take().filter(|left| left.work == work);
         self.resumed = left.is_some();
-        self.unfinished = Some(Unfinished {
-            cut_short: false,
-            ..left.unwrap_or_else(fresh)
-        });
+        self.unfinished = Some(left.unwrap_or_else(fresh));
     }
 
     /// Whether another writer began this work.
@@ -124,13 +119,11 @@ impl<'s> Revision<'s> {
         }
     }
 
-    /// Notes how the work ended. Only work that was stopped, and did not fail, can be carried on.
+    /// Notes how the work ended. Only work that was interrupted can be carried on.
     pub fn note_end(&mut self, error: Option<&Error>) {
-        let stop = error.filter(|error| error.halts());
-        self.unfinished = (self.unfinished.take().zip(stop)).map(|(unfinished, stop)| Unfinished {
-            cut_short: stop.kind() == ErrorKind::Stopped(Stop::Cancelled),
-            ..unfinished
-        });
+        if error.is_none_or(|error| !error.halts() || error.is_cancellation()) {
+            self.unfinished = None;
+        }
     }
 
     /// Marks the record as ours and stores it.
@@ -209,7 +202,7 @@ impl<'s> Revision<'s> {
                 let result = self
                     .session
                     .storage
-                    .put(encoded, &labels, &self.created, self.stored.as_deref())
+                    .put(encoded, &labels, &self.traces, self.stored.as_deref())
                     .await;
                 // A server that has just restarted forbids everything until it has read its roles.
                 let passing = |answer: &ApiError| {

@@ -1,7 +1,6 @@
 //! One action on one release.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use pinnace_record::Status;
@@ -25,8 +24,6 @@ pub struct Session {
     pub(crate) storage: Storage,
     pub(crate) observer: Arc<dyn Observer>,
     pub(crate) definitions: Definitions,
-    /// See [`Progress::may_cut_short`].
-    pub(crate) may_cut_short: AtomicBool,
     stop: watch::Receiver<Option<Stop>>,
     discovery: Mutex<Option<Arc<Discovery>>>,
     inventory: Mutex<Option<Vec<ObjectId>>>,
@@ -50,7 +47,6 @@ impl Session {
             storage,
             observer,
             definitions: Definitions::default(),
-            may_cut_short: AtomicBool::new(false),
             stop,
             discovery: Mutex::default(),
             inventory: Mutex::default(),
@@ -138,7 +134,6 @@ impl Session {
             message,
             done,
             total,
-            may_cut_short: self.may_cut_short.load(Ordering::Relaxed),
         });
     }
 

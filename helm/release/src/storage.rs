@@ -20,11 +20,7 @@ use serde_json::{Value, json};
 use crate::cluster::{Call, Cluster};
 use crate::error::{During, Error, Result, blocking};
 use crate::object::{Address, Resource};
-
-/// On a failed record: the UIDs of the objects that its action created, with commas between.
-const CREATED_ANNOTATION: &str = "pinnace.dev/created";
-/// Keeps the annotation far below Kubernetes' limit. Further objects are left as Helm leaves them.
-const MAX_CREATED: usize = 2000;
+use crate::traces::Traces;
 
 /// A record as it is stored.
 pub struct Stored {
@@ -34,8 +30,7 @@ pub struct Stored {
     pub labels: Labels,
     /// Of its Secret.
     pub resource_version: String,
-    /// The UIDs of the objects that its action created, if that did not succeed.
-    pub(crate) created: Vec<String>,
+    pub(crate) traces: Traces,
     uid: String,
     /// Tells our own writes from another writer's.
     payload: Arc<String>,
@@ -225,7 +220,7 @@ impl Storage {
         &self,
         record: &Encoded,
         carried: &Labels,
-        created: &[String],
+        traces: &Traces,
         previous: Option<&Stored>,
     ) -> Result<Arc<Stored>> {
         let version = record.release.version;
@@ -242,13 +237,10 @@ impl Storage {
             "metadata": {
                 "name": address.name,
                 "labels": record.release.secret_labels(carried, write, Time::now()),
+                "annotations": traces.annotations(),
             },
             "data": {SECRET_KEY: *record.payload},
         });
-        if !created.is_empty() {
-            let uids = created[..created.len().min(MAX_CREATED)].join(",");
-            secret["metadata"]["annotations"] = json!({CREATED_ANNOTATION: uids});
-        }
         let mut expected = previous.map(|stored| stored.resource_version.clone());
         let written = loop {
             let call = if let Some(resource_version) = expected.take() {
@@ -336,13 +328,9 @@ impl Drop for Storage {
 
 impl Stored {
     fn new(release: Release, metadata: Metadata, payload: Arc<String>) -> Self {
-        let created = metadata.annotations.get(CREATED_ANNOTATION).into_iter();
         Self {
             release,
-            created: created
-                .flat_map(|uids| uids.split(','))
-                .map(str::to_owned)
-                .collect(),
+            traces: Traces::read(&metadata.annotations),
             labels: metadata.labels,
             resource_version: metadata.resource_version,
             uid: metadata.uid,

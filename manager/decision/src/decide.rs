@@ -2,11 +2,13 @@
 
 use pinnace_api::helm_release::{Attempt, DriftMode, Remedy};
 use pinnace_proto::{Outline, Record};
+use pinnace_record::Work;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Ledger, State,
     approval::Change,
+    intent::Intent,
     policy::Policy,
     state::{describes, unfinished},
 };
@@ -22,8 +24,13 @@ pub enum Step {
     Upgrade,
     /// Carries on an attempt that was stopped before its verdict.
     Resume(Attempt),
-    /// The same for an attempt at earlier inputs. An upgrade follows, however it ends.
-    FinishOutdated(Attempt),
+    /// The same for an attempt at earlier inputs. Today's are released afterwards, however it ends.
+    FinishOutdated {
+        /// What it is.
+        attempt: Attempt,
+        /// Its own spec would have remediated its failure.
+        remediated: bool,
+    },
     /// Runs the chart's tests.
     Test,
     /// Remediates by rolling back to a revision.
@@ -51,7 +58,7 @@ impl Step {
             Self::Inspect => "inspect",
             Self::Install => "install",
             Self::Upgrade => "upgrade",
-            Self::Resume(attempt) | Self::FinishOutdated(attempt) => attempt.name(),
+            Self::Resume(attempt) | Self::FinishOutdated { attempt, .. } => attempt.name(),
             Self::Test => "test",
             Self::Rollback(_) | Self::ResumeRollback(_) => "rollback",
             Self::Remove | Self::Uninstall => "uninstall",
@@ -74,7 +81,7 @@ impl Step {
     /// The install or upgrade that this step works on, whether of today's inputs or of earlier ones.
     pub fn rollout(self) -> Option<Attempt> {
         match self {
-            Self::FinishOutdated(attempt) => Some(attempt),
+            Self::FinishOutdated { attempt, .. } => Some(attempt),
             other => other.attempt(),
         }
     }
@@ -124,8 +131,8 @@ pub struct Pass {
     pub drift_checked: bool,
     /// The steps that have run.
     pub ran: Vec<Step>,
-    /// A wait was ended under Flux's gate, and counts as a failure.
-    pub gave_up: bool,
+    /// An attempt at earlier inputs has failed, and is to be remediated though no failure is counted.
+    pub remedy_due: bool,
     /// What the last plan found.
     pub outline: Option<Outline>,
 }
@@ -175,21 +182,27 @@ pub fn decide(ledger: &Ledger, state: State, records: &[Record]) -> Next {
 }
 
 /// The spec wants this release, so an uninstall that stopped halfway is undone by an upgrade. Only
-/// a remediation that lost its runner goes on.
+/// a remediation that lost its runner goes on, if the spec still asks for such remediation.
 fn after_partial_uninstall(ledger: &Ledger, records: &[Record]) -> Next {
-    let interrupted = records.first().and_then(unfinished).is_some();
-    let spent = ledger.policy().is_some_and(|policy| policy.spent);
-    match after_failure(ledger, records) {
-        remove @ Next::Run(Step::Remove) if interrupted => remove,
-        Next::Run(Step::Upgrade) => Next::Run(Step::Upgrade),
-        _ if spent => Next::Stall(Stall::RetriesExceeded),
+    let left = records.first().and_then(unfinished);
+    let was_remedy =
+        left.is_some_and(|it| it.work == Work::Uninstall && Intent::read(&it.note).remediated);
+    match ledger.policy() {
+        Some(policy) if was_remedy && policy.remedy == Remedy::Uninstall && policy.remediates() => {
+            Next::Run(Step::Remove)
+        }
+        Some(policy) if policy.spent && policy.retry_interval.is_none() && !ledger.pass.forced => {
+            Next::Stall(Stall::RetriesExceeded)
+        }
         _ => Next::Run(Step::Upgrade),
     }
 }
 
 fn after_failure(ledger: &Ledger, records: &[Record]) -> Next {
     // No failure is counted when the inputs have changed since, so they deserve a try.
-    let remediated = |policy: &Policy| policy.retry_interval.is_none() && policy.failures > 0;
+    let remediated = |policy: &Policy| {
+        policy.retry_interval.is_none() && (policy.failures > 0 || ledger.pass.remedy_due)
+    };
     let Some(policy) = ledger
         .policy()
         .filter(remediated)
@@ -204,9 +217,7 @@ fn after_failure(ledger: &Ledger, records: &[Record]) -> Next {
         return Next::Run(Step::Remove);
     }
     let Some(target) = ledger.status.history.rollback_target(policy.ignore_tests) else {
-        // Left to finish, a revision that was cut short might have been the target.
-        let cut_short = |record| unfinished(record).is_some_and(|it| it.cut_short);
-        if !policy.spent && records.iter().any(cut_short) {
+        if policy.failures == 0 {
             return Next::Run(Step::Upgrade);
         }
         return Next::Stall(Stall::MissingRollbackTarget);

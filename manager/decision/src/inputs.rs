@@ -155,24 +155,6 @@ pub struct Wanted {
     pub config_digest: String,
 }
 
-impl Wanted {
-    /// A short name for all that a revision of this release would be made from.
-    pub fn fingerprint(&self, release: &HelmRelease) -> String {
-        let (chart, spec) = (&self.chart, &release.spec);
-        let parts = (
-            &chart.name,
-            &chart.version,
-            &self.config_digest,
-            &spec.post_renderers,
-            &spec.common_metadata,
-        );
-        let digest = Digest::of_json(Algorithm::Sha256, &parts);
-        digest
-            .map(|digest| digest.hex()[..16].to_owned())
-            .unwrap_or_default()
-    }
-}
-
 impl From<&Snapshot> for Wanted {
     fn from(snapshot: &Snapshot) -> Self {
         Self {

@@ -7,14 +7,14 @@ use pinnace_api::{
 use pinnace_proto::{self as proto, ApplyMethod, Job, job::Action};
 use pinnace_record::shorten_name;
 
-use crate::{Defaults, Inputs, Ledger, Step};
+use crate::{Defaults, Inputs, Ledger, Step, intent::Intent};
 
 /// How long a step may wait.
 pub fn timeout(spec: &Spec, step: Step) -> Duration {
     spec.timeout_or(match step {
         Step::Install => spec.install.rollout.conduct.timeout,
         Step::Upgrade => spec.upgrade.rollout.conduct.timeout,
-        Step::Resume(attempt) | Step::FinishOutdated(attempt) => {
+        Step::Resume(attempt) | Step::FinishOutdated { attempt, .. } => {
             return timeout(spec, start_of(attempt));
         }
         Step::Test => spec.test.timeout,
@@ -57,7 +57,7 @@ pub fn target(release: &HelmRelease, status: &Status) -> proto::Target {
             .max(0)
             .try_into()
             .unwrap_or(u32::MAX),
-        inputs: String::new(),
+        note: String::new(),
     }
 }
 
@@ -96,7 +96,7 @@ pub fn build(ledger: &Ledger, step: Step, inputs: &Inputs, chart_digest: &str) -
         ..Default::default()
     };
     let target = proto::Target {
-        inputs: inputs.wanted.fingerprint(release),
+        note: Intent::of(ledger, step, &inputs.wanted).into_note(),
         ..target(release, status)
     };
     let resumed =
@@ -165,7 +165,7 @@ pub fn build(ledger: &Ledger, step: Step, inputs: &Inputs, chart_digest: &str) -
         }),
         Step::Plan(change) => return as_plan(build(ledger, change.step(), inputs, chart_digest)),
         Step::Resume(attempt) => return resumed(start_of(attempt), true),
-        Step::FinishOutdated(attempt) => return resumed(start_of(attempt), false),
+        Step::FinishOutdated { attempt, .. } => return resumed(start_of(attempt), false),
         Step::ResumeRollback(version) => return resumed(Step::Rollback(version), false),
         Step::Unlock(version) => Action::Unlock(proto::Unlock { version }),
         Step::DetectDrift | Step::CorrectDrift => drift(spec, step == Step::CorrectDrift),

@@ -4,9 +4,9 @@
 //! into a [`job`], and enter the result in the [`Ledger`], until the pass has an [`End`].
 
 pub mod approval;
-pub mod cutting;
 mod decide;
 mod inputs;
+mod intent;
 pub mod job;
 mod ledger;
 mod policy;

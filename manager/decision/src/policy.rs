@@ -62,8 +62,14 @@ impl Policy {
         }
     }
 
-    /// Whether a failure can lead to a rollback or an uninstall.
+    /// Whether any failure can lead to a rollback or an uninstall.
     pub fn remediates(&self) -> bool {
         self.retry_interval.is_none() && (self.retries != 0 || self.remediate_last)
+    }
+
+    /// Whether one more failure would lead to a rollback or an uninstall.
+    pub fn remediates_next_failure(&self) -> bool {
+        let retried = self.retries < 0 || self.failures < self.retries;
+        self.retry_interval.is_none() && (retried || self.remediate_last)
     }
 }

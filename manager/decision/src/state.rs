@@ -10,7 +10,7 @@ use pinnace_record::{
     shorten_name,
 };
 
-use crate::{Inputs, Ledger, Shaping, Step};
+use crate::{Inputs, Ledger, Shaping, Step, intent::Intent};
 
 /// Where a release stands.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -94,12 +94,17 @@ fn resumption(ledger: &Ledger, inputs: &Inputs, record: &Record) -> Option<Step>
         Work::Rollback(target) => return Some(Step::ResumeRollback(target)),
         Work::Test | Work::Uninstall => return None,
     };
-    let is_wanted = unfinished.inputs == inputs.wanted.fingerprint(&ledger.release);
-    match (is_wanted, unfinished.cut_short) {
-        (true, _) if !ledger.pass.gave_up => Some(Step::Resume(attempt)),
-        (false, false) => Some(Step::FinishOutdated(attempt)),
-        (true, _) | (false, true) => None,
-    }
+    let (resume, intent) = (Step::Resume(attempt), Intent::read(&unfinished.note));
+    Some(
+        if intent.inputs == Intent::of(ledger, resume, &inputs.wanted).inputs {
+            resume
+        } else {
+            Step::FinishOutdated {
+                attempt,
+                remediated: intent.remediated,
+            }
+        },
+    )
 }
 
 /// Whether the record is as the snapshot saw it. Older snapshots' digests cannot be checked.

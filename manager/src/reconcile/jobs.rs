@@ -1,4 +1,4 @@
-//! Runs a step on a runner, showing its progress and giving it up when the inputs move on.
+//! Runs a step on a runner, showing its progress and giving it up when it is no longer wanted.
 
 use std::{sync::Arc, time::Duration};
 
@@ -13,7 +13,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{Reconcile, outdating::Wait, progress::Ticker, resumption};
+use super::{Reconcile, progress::Ticker, resumption};
 use crate::workers::{Signals, Slot};
 
 /// Most waits end within this time, and giving one up costs a failed revision.
@@ -208,10 +208,8 @@ impl Reconcile<'_> {
         let mut ticker = Ticker::new(&self.controller.pacing.running);
         let mut detail = String::new();
         let mut waiting_since = None::<Instant>;
-        let (mut may_cut_short, mut cancelled) = (false, false);
-        let mut wanted = self.wanted_at_first(step);
+        let (mut unwanted, mut cancelled) = (false, false);
         let loss = loop {
-            let unwanted = wanted == Wait::Unwanted || (wanted == Wait::Needless && may_cut_short);
             let give_up = waiting_since
                 .filter(|_| unwanted && !cancelled)
                 .map(|since| since + WAIT_GRACE);
@@ -222,13 +220,13 @@ impl Reconcile<'_> {
                     JobEvent::Progress(_) if step.only_reads_storage() => {}
                     JobEvent::Progress(progress) => {
                         waiting_since = (progress.phase() == Phase::Waiting).then(|| waiting_since.unwrap_or_else(Instant::now));
-                        (detail, may_cut_short) = (progress.message, progress.may_cut_short);
+                        detail = progress.message;
                         ticker.note();
                     }
                 },
                 () = ticker.due() => self.show(step, Some(job.runner()), &detail).await,
-                () = signalled(&mut self.slot, self.seen), if step.rollout().is_some() && wanted != Wait::Unwanted => {
-                    wanted = self.reconsider_wait(step).await;
+                () = signalled(&mut self.slot, self.seen), if step.rollout().is_some() && !unwanted => {
+                    unwanted = self.is_wait_unwanted();
                 }
                 () = sleep_until(give_up.unwrap_or_else(Instant::now)), if give_up.is_some() => {
                     job.cancel();

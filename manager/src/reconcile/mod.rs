@@ -164,9 +164,16 @@ impl<'a> Reconcile<'a> {
             tracing::info!("the {changed} has changed: uninstalling the current release first");
             self.fetch_presumed_chart().await?;
             self.uninstall_own().await?;
-            self.ledger.tell_of_objects_left_by_a_move();
+            let uninstalled = self.ledger.pass.ran.contains(&Step::Uninstall);
+            if uninstalled {
+                self.ledger.tell_of_objects_left_by_a_move();
+            }
             self.ledger.forget_release();
             self.observed = None;
+            // An uninstall may take long, and the install is of the spec as it is by then.
+            if uninstalled {
+                return Err(End::Again);
+            }
         }
         self.ledger.aim(&self.inputs);
         self.converge().await

@@ -1,26 +1,12 @@
 //! Judges whether a step that is queued or waiting is still wanted after its inputs have moved on.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use pinnace_api::{helm_release::HelmRelease, names};
-use pinnace_decision::{Inputs, Step, Wanted, cutting};
+use pinnace_decision::{Inputs, approval::Mode};
 
 use super::Reconcile;
 use crate::inputs::{chart, values};
-
-/// A download holds up the running job's progress, so a slow one leaves the wait to end by itself.
-const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(5);
-
-/// What has become of an install's or upgrade's wait for its objects.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Wait {
-    /// Its outcome matters.
-    Wanted,
-    /// It may end early if the runner says that nothing of the action depends on it.
-    Needless,
-    /// It is to end, whatever would have followed.
-    Unwanted,
-}
 
 impl Reconcile<'_> {
     /// The HelmRelease as it is by now, and whether it has been triggered since the last look.
@@ -58,48 +44,12 @@ impl Reconcile<'_> {
                 .is_ok_and(differ)
     }
 
-    /// The inputs of an outdated attempt are not known, only that today's differ.
-    pub(super) fn wanted_at_first(&self, step: Step) -> Wait {
-        let Step::FinishOutdated(attempt) = step else {
-            return Wait::Wanted;
-        };
-        let (ledger, today) = (&self.ledger, &self.inputs.wanted);
-        let unknown = Wanted {
-            config_digest: String::new(),
-            ..today.clone()
-        };
-        if cutting::upgrade_follows_either_way(ledger, attempt, &unknown, &ledger.release, today) {
-            Wait::Needless
-        } else {
-            Wait::Wanted
-        }
-    }
-
-    pub(super) async fn reconsider_wait(&mut self, step: Step) -> Wait {
+    /// New inputs do not end a wait, since its outcome decides how they are released: by an upgrade
+    /// or after a remediation, from which revision, and whether their hooks find the workloads up.
+    pub(super) fn is_wait_unwanted(&mut self) -> bool {
         let (now, triggered) = self.look_again();
-        if self.is_newly_deleted(&now) || (triggered && self.ledger.defaults.cancel_on_trigger) {
-            return Wait::Unwanted;
-        }
-        let Some(attempt) = step.attempt() else {
-            return self.wanted_at_first(step);
-        };
-        let (ledger, running) = (&self.ledger, &self.inputs.wanted);
-        let new = tokio::time::timeout(DOWNLOAD_PATIENCE, self.wanted_by(&now)).await;
-        match new.ok().flatten() {
-            Some(new)
-                if cutting::upgrade_follows_either_way(ledger, attempt, running, &now, &new) =>
-            {
-                Wait::Needless
-            }
-            _ => Wait::Wanted,
-        }
-    }
-
-    /// The chart and values that a reconcile would now release, if it could get them.
-    async fn wanted_by(&self, now: &HelmRelease) -> Option<Wanted> {
-        let offer = chart::offer(self.controller, now).await.ok()?;
-        let composed = values::gather(self.controller, now).await.ok()?;
-        let (_, chart) = offer.fetch(self.controller, || {}).await.ok()?;
-        Some(Inputs::new(chart, composed.values, self.ledger.defaults).wanted)
+        let uninstall_follows =
+            self.is_newly_deleted(&now) && !now.spec.suspend && Mode::of(&now).is_none();
+        uninstall_follows || (triggered && self.ledger.defaults.cancel_on_trigger)
     }
 }

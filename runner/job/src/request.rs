@@ -35,7 +35,7 @@ pub fn target(job: &Job, writer_labels: Labels) -> Target {
         max_history: target.max_history as usize,
         labels: of_owner(job, owner_labels),
         writer_labels,
-        inputs: target.inputs,
+        note: target.note,
     }
 }
 

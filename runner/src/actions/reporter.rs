@@ -69,7 +69,6 @@ impl Observer for Reporter {
             message: progress.message,
             done: super::outcome::narrow(progress.done),
             total: super::outcome::narrow(progress.total),
-            may_cut_short: progress.may_cut_short,
         });
     }
 

@@ -4,7 +4,8 @@ use pinnace_e2e::{Case, Chart, Release, kind, merged};
 use serde_json::{Value, json};
 
 use crate::fixtures::{
-    exists, failing_hook, hook, installed, probe, saying, secret, uid, with_objects,
+    exists, finish_job, held_hook, held_job, hook, installed, probe, rendering, running_job,
+    saying, with_objects,
 };
 
 /// The probe chart, with a generated password and a ConfigMap that is named after the revision.
@@ -28,10 +29,14 @@ fn gated(spec: &Value) -> Value {
     merged(json!({"values": {"gate": 1}, "timeout": "1h"}), spec)
 }
 
-/// Edits the release while it waits, and lets the Gate open once the edit has had time to end the wait.
 fn edit_and_open(case: &Case, release: &Release, edit: Value) {
     release.wait_message("Gate/");
     release.patch(edit);
+    open_slowly(case, release);
+}
+
+/// Opens the Gate once an edit has had time to end the wait.
+fn open_slowly(case: &Case, release: &Release) {
     for reason in ["One", "Two", "Three"] {
         let busy = json!([{"type": "Reconciling", "status": "True", "reason": reason}]);
         let status = json!({"status": {"observedGeneration": 1, "conditions": busy}});
@@ -51,39 +56,10 @@ fn an_edit_during_the_first_install_makes_an_upgrade() {
     release.ready_at(2);
     assert_eq!(case.api(kind::SECRET).get("password"), password);
     assert_eq!(renderings(&case), ["seen-1 true", "seen-2 false"]);
-}
-
-#[test]
-fn a_wait_whose_outcome_matters_is_sat_out() {
-    for (name, spec) in [
-        (
-            "post-hook",
-            with_objects(&[hook("after", "post-install")], &json!({})),
-        ),
-        (
-            "remediated",
-            json!({"install": {"remediation": {"retries": 1}}}),
-        ),
-        (
-            "rolled-back",
-            json!({"upgrade": {"remediation": {"retries": 1}}}),
-        ),
-        (
-            "client-side",
-            json!({"install": {"serverSideApply": false}}),
-        ),
-    ] {
-        let case = Case::new(name);
-        let release = probe(&case, gated(&spec));
-        edit_and_open(&case, &release, saying("edited"));
-        release.ready_at(2);
-        let first = release.record(1);
-        assert_eq!(
-            first.text("/info/description"),
-            "Install complete",
-            "{name}"
-        );
-    }
+    assert_eq!(
+        release.record(1).text("/info/description"),
+        "Install complete"
+    );
 }
 
 #[test]
@@ -101,33 +77,69 @@ fn a_release_that_is_renamed_during_its_install_is_uninstalled() {
 }
 
 #[test]
-fn an_edit_that_is_taken_back_costs_no_revision() {
-    let case = Case::new("taken-back");
-    let release = case.release("app", &chart_with_password(), gated(&json!({})));
+fn a_deletion_ends_the_wait_unless_the_release_is_to_stay() {
+    let case = Case::new("delete-in-wait");
+    let spec = with_objects(&[hook("after", "post-install")], &gated(&json!({})));
+    let release = probe(&case, spec.clone());
     case.wait_gate("app", 1);
-    release.patch(json!({"values": {"fail": "a typo"}}));
-    release.failed_with("UpgradeFailed", "a typo");
-    release.patch(json!({"values": {"fail": null}}));
-    case.open_gate("app", 1);
-    assert!(release.ready_at(1).has("Ready", "True", "InstallSucceeded"));
-    assert_eq!(renderings(&case), ["seen-1 true"]);
+    release.remove();
+    assert!(!exists(&case, "app") && !exists(&case, "after"));
+
+    let release = probe(&case, spec);
+    release.wait_message("Gate/");
+    release.patch(json!({"suspend": true}));
+    release.delete();
+    open_slowly(&case, &release);
+    release.wait_gone();
+    assert_eq!(release.history(), "1 deployed");
+    assert!(exists(&case, "after"));
 }
 
 #[test]
-fn a_rollback_past_a_wait_that_was_ended_keeps_what_that_revision_made() {
-    let case = Case::new("past-the-cut");
-    let release = installed(&case, json!({"timeout": "1h"}));
-    let made = secret("made", &json!({}));
-    release.patch(with_objects(
-        std::slice::from_ref(&made),
-        &json!({"values": {"gate": 1}}),
-    ));
-    case.wait_gate("app", 1);
-    let before = uid(&case, kind::SECRET, "made");
-    let failing = [made, failing_hook("check", "pre-upgrade")];
-    release.patch(with_objects(&failing, &json!({"values": {"gate": 0}})));
-    release.stalled("RetriesExceeded");
-    release.patch(json!({"upgrade": {"remediation": {"remediateLastFailure": true}}}));
-    release.failed("RollbackSucceeded");
-    assert_eq!(uid(&case, kind::SECRET, "made"), before);
+fn the_install_after_a_rename_is_of_the_newest_spec() {
+    let case = Case::new("edit-in-uninstall");
+    let release = installed(&case, rendering(&[held_hook("farewell", "post-delete")]));
+    release.patch(json!({"releaseName": "second"}));
+    running_job(&case, "farewell");
+    release.patch(saying("edited"));
+    finish_job(&case, "farewell");
+    release.ready_at(1);
+    assert_eq!(
+        case.api(kind::CONFIG_MAP)
+            .get("second")
+            .text("/data/message"),
+        "edited"
+    );
+}
+
+#[test]
+fn a_wait_that_the_gate_ends_is_cleaned_up_and_remediated_as_a_failure() {
+    let case = Case::hosted(
+        "gate-failure",
+        &["--feature-gates=CancelHealthCheckOnNewRevision=true"],
+    );
+    let release = installed(
+        &case,
+        json!({"timeout": "1h", "upgrade": {"cleanupOnFail": true}}),
+    );
+    let job = |command: &str| {
+        merged(
+            held_job("migrate"),
+            &json!({"spec": {"template": {"metadata": {"labels": {"runs": command}}}}}),
+        )
+    };
+    release.patch(rendering(&[job("mistyped")]));
+    release.wait_message("Job/");
+    release.patch(rendering(&[job("fixed")]));
+    case.api(kind::JOB).wait("migrate", "the fix", |job| {
+        job.text("/spec/template/metadata/labels/runs") == "fixed"
+    });
+    finish_job(&case, "migrate");
+    release.ready_at(3);
+
+    release.patch(json!({"values": {"gate": 1}, "upgrade": {"remediation": {"retries": 1}}}));
+    release.wait_message("Gate/");
+    release.patch(json!({"values": {"gate": 0, "message": "fixed"}}));
+    release.ready_at(6);
+    assert_eq!(release.record(5).text("/info/description"), "Rollback to 3");
 }

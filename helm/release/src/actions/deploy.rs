@@ -1,10 +1,12 @@
 //! What install, upgrade and rollback share: from a pending record to a deployed or failed one.
 
-use std::sync::atomic::Ordering;
+use std::collections::HashSet;
 
+use futures::future::try_join_all;
 use pinnace_record::{ApplyMethod, Hook, HookEvent, Labels, Release, Status, Work};
+use serde_json::Value;
 
-use crate::apply::{Applied, Applier, Method};
+use crate::apply::{Applier, Method, ownership};
 use crate::cluster::Call;
 use crate::deletion::{Candidate, Ground, Permit};
 use crate::error::{Error, Result};
@@ -18,6 +20,7 @@ use crate::options::{Execution, Propagation};
 use crate::prepare::Prepared;
 use crate::revision::Revision;
 use crate::session::Session;
+use crate::traces::Traces;
 use crate::wait::Goal;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -117,13 +120,15 @@ impl<'a> Deployment<'a> {
 
     /// Takes a pending revision to its verdict.
     pub async fn carry_out(&self, mut revision: Revision<'a>, objects: &[Object]) -> Result<()> {
-        let applier = self.applier(revision.session, &revision.release);
+        let mut applier = self.applier(revision.session, &revision.release);
+        applier.resumed = revision.is_resumed();
         let mut stage = Stage::Apply;
         let outcome = Box::pin(self.roll_out(&mut revision, &applier, objects, &mut stage)).await;
         revision.note_end(outcome.as_ref().err());
+        revision.traces.created.extend(applier.take_created());
         match outcome {
             Ok(()) => self.succeed(revision).await,
-            Err(error) => Err(self.fail(revision, &applier, stage, error).await),
+            Err(error) => Err(self.fail(revision, objects, stage, error).await),
         }
     }
 
@@ -144,9 +149,11 @@ impl<'a> Deployment<'a> {
         if let Some(base) = self.base {
             applier.originals = self.footprint.originals(base.version);
         }
-        let scaled =
-            (self.footprint.objects()).filter(|it| it.body["spec"]["replicas"].is_number());
-        applier.scaled = scaled.map(|object| object.address.identity()).collect();
+        applier.attempts = self.footprint.attempts();
+        applier.keeps_sizes = self.action == Action::Upgrade
+            && self
+                .base
+                .is_some_and(|base| base.info.status == Status::Deployed);
         applier
     }
 
@@ -162,7 +169,6 @@ impl<'a> Deployment<'a> {
         let hooks: Vec<&Hook> = order.map(|index| &release.hooks[index]).collect();
         let occasion = Occasion::Pruning {
             base: self.base.map(|base| base.version),
-            is_rollback: self.action.is_rollback(),
             staying: objects,
             hooks: &hooks,
         };
@@ -213,9 +219,7 @@ impl<'a> Deployment<'a> {
             let write = async {
                 applier.preflight(doubtful, false).await?;
                 if again {
-                    return applier
-                        .apply_all(&unexpired(session, objects).await?, true)
-                        .await;
+                    return applier.find_all(objects).await;
                 }
                 let needs_each = self.action == Action::Upgrade;
                 let written = applier.apply_all(objects, needs_each).await?;
@@ -225,14 +229,13 @@ impl<'a> Deployment<'a> {
             };
             let written = revision.step(write).await?;
             revision.note_done(apply_step);
+            // Whoever resumes must know which objects to clean up, and not run an expired Job again.
+            if execution.cleanup_on_fail || objects.iter().any(Object::expires) {
+                revision.traces.created.extend(applier.take_created());
+                revision.save().await?;
+            }
             if execution.wait {
-                if objects.iter().any(Object::expires) {
-                    revision.save().await?;
-                }
                 *stage = Stage::Wait;
-                // Client-side patches start from whichever revision is deployed.
-                let is_last = is_server_side(&release) && after.order(&release.hooks).is_empty();
-                session.may_cut_short.store(is_last, Ordering::Relaxed);
                 let goal = Goal::Ready {
                     readiness: &execution.readiness,
                     jobs: execution.wait_for_jobs,
@@ -253,7 +256,7 @@ impl<'a> Deployment<'a> {
             Action::Upgrade => (self.base, "Upgrade complete".to_owned()),
             Action::Rollback(_) => (None, revision.release.info.description.clone()),
         };
-        revision.created.clear();
+        revision.traces = Traces::default();
         revision
             .session
             .supersede_deployed(base.map(|base| base.version))
@@ -264,7 +267,7 @@ impl<'a> Deployment<'a> {
     async fn fail(
         &self,
         mut revision: Revision<'_>,
-        applier: &Applier<'_>,
+        objects: &[Object],
         stage: Stage,
         error: Error,
     ) -> Error {
@@ -283,40 +286,37 @@ impl<'a> Deployment<'a> {
         };
         let description = format!("{noun} {name:?} failed: {error}");
         let rollback_rejected = self.action.is_rollback() && stage == Stage::Apply;
-        let created = applier.take_created();
-        let uid = |object: &Applied| text(&object.live["metadata"]["uid"]).to_owned();
-        revision.created.extend(created.iter().map(uid));
-        if !error.halts() {
-            if let Some(base) = self.base.filter(|_| rollback_rejected)
-                && let Err(error) = session.supersede(base.version, None).await
-            {
-                session.log(format!(
-                    "failed to supersede revision {}: {error}",
-                    base.version
-                ));
-            }
-            if self.execution.cleanup_on_fail
-                && (self.action == Action::Upgrade || rollback_rejected)
-            {
-                let permit = |Applied { address, live, .. }: &Applied| {
-                    let mut candidate = Candidate::new(address, Ground::Cleanup);
-                    candidate.live = Some(live);
-                    candidate.judge().ok()
-                };
-                let permits = created.iter().filter_map(permit).collect();
-                let cleanup = session.remove_all(permits, Propagation::Background);
-                if let Err(cleanup) = revision.step(cleanup).await {
-                    let errors = vec![error, cleanup.during("unable to cleanup resources")];
-                    let step = format!(
-                        "an error occurred while cleaning up resources. original {} error",
-                        noun.to_lowercase()
-                    );
-                    error = Error::Many {
-                        errors,
-                        separator: ": ",
-                    }
-                    .during(step);
+        if let Some(base) = self.base.filter(|_| rollback_rejected && !error.halts())
+            && let Err(error) = session.supersede(base.version, None).await
+        {
+            session.log(format!(
+                "failed to supersede revision {}: {error}",
+                base.version
+            ));
+        }
+        if self.execution.cleanup_on_fail && (self.action == Action::Upgrade || rollback_rejected) {
+            let created = revision.traces.created.clone();
+            let cleaned = if error.is_cancellation() {
+                // It might have succeeded, so what is kept or holds data stays.
+                clean_up(session, objects, &created, Ground::Leftover).await
+            } else if error.halts() {
+                Ok(())
+            } else {
+                revision
+                    .step(clean_up(session, objects, &created, Ground::Cleanup))
+                    .await
+            };
+            if let Err(cleanup) = cleaned {
+                let errors = vec![error, cleanup.during("unable to cleanup resources")];
+                let step = format!(
+                    "an error occurred while cleaning up resources. original {} error",
+                    noun.to_lowercase()
+                );
+                error = Error::Many {
+                    errors,
+                    separator: ": ",
                 }
+                .during(step);
             }
         }
         revision.give_up(Status::Failed, description).await;
@@ -327,18 +327,35 @@ impl<'a> Deployment<'a> {
     }
 }
 
-/// The objects, without the Jobs that have run and expired since they were written.
-async fn unexpired(session: &Session, objects: &[Object]) -> Result<Vec<Object>> {
-    let mut remaining = Vec::new();
+/// Deletes those of a failed revision's objects that have the UIDs which it `created`.
+async fn clean_up(
+    session: &Session,
+    objects: &[Object],
+    created: &[String],
+    ground: Ground,
+) -> Result<()> {
+    let created: HashSet<&str> = created.iter().map(String::as_str).collect();
+    let mut reads = Vec::new();
     for object in objects {
-        let read = || {
-            (session.api()).find::<serde_json::Value>(Call::get(&object.address).metadata_only())
-        };
-        if !object.expires() || read().await?.is_some() {
-            remaining.push(object.clone());
-        }
+        reads.push(
+            session
+                .api()
+                .find::<Value>(Call::get(&object.address).metadata_only()),
+        );
     }
-    Ok(remaining)
+    let permit = |(object, live): (&Object, Option<Value>)| {
+        let live = live.filter(|live| created.contains(text(&live["metadata"]["uid"])))?;
+        let mut candidate = Candidate::new(&object.address, ground);
+        candidate.release = ownership::owner(&object.body)?;
+        (candidate.live, candidate.created_by_failure) = (Some(&live), true);
+        candidate.judge().ok()
+    };
+    let found = objects.iter().zip(try_join_all(reads).await?);
+    let permits = found.filter_map(permit).collect();
+    session
+        .remove_all(permits, Propagation::Background)
+        .await
+        .map(drop)
 }
 
 pub(super) fn is_server_side(release: &Release) -> bool {

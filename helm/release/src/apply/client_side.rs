@@ -97,10 +97,17 @@ impl Applier<'_> {
                 return sent.await.during(|| "failed to replace object");
             }
             Style::Patch | Style::StandInPatch => client_side_patch(object, original, &live)?,
-            Style::StandInMerge => (
-                PatchType::Merge,
-                pinnace_patch::three_way_merge_patch(original.unwrap_or(body), body, &live),
-            ),
+            // An apply would also remove the fields that failed revisions set.
+            Style::StandInMerge => {
+                let mut ever = body.clone();
+                for earlier in original.into_iter().chain(self.attempts(object)) {
+                    json_patch::merge(&mut ever, earlier);
+                }
+                (
+                    PatchType::Merge,
+                    pinnace_patch::three_way_merge_patch(&ever, body, &live),
+                )
+            }
         };
         if patch.as_object().is_some_and(serde_json::Map::is_empty) {
             return Ok(live);

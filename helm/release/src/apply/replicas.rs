@@ -2,14 +2,13 @@
 //! autoscaler is turned on. Left to itself, the server would reset it to one.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
 use super::Applier;
 use crate::cluster::{Call, PatchType};
 use crate::error::{During, Result};
-use crate::object::{Identity, Object};
+use crate::object::Object;
 
 /// Shares the field until an autoscaler, or the chart, writes it again.
 const HANDOVER_MANAGER: &str = "pinnace-replicas";
@@ -19,13 +18,16 @@ fn replicas(object: &Value) -> Option<i64> {
 }
 
 impl Applier<'_> {
-    /// Whether the object leaves its size to others, and this write would reset it.
+    /// Whether the object leaves its size to others, and this write would reset it. A size that a
+    /// failed revision chose may be why it failed, and is not kept.
     fn would_reset_replicas(&self, object: &Object, replacing: bool) -> bool {
-        let scaled: &HashSet<Identity<'_>> = &self.scaled;
-        object.address.resource.scalable
-            && object.body["spec"].is_object()
-            && replicas(&object.body).is_none()
-            && (replacing || scaled.contains(&object.address.identity()))
+        let leaves_it = object.body["spec"].is_object() && replicas(&object.body).is_none();
+        if !(self.keeps_sizes && object.address.resource.scalable && leaves_it) {
+            return false;
+        }
+        let deployed = self.original(object).and_then(replicas);
+        let mut attempted = self.attempts(object).into_iter().filter_map(replicas);
+        (replacing || deployed.is_some()) && attempted.all(|size| Some(size) == deployed)
     }
 
     /// The object with its live size, if writing it as it is would scale it down.

@@ -67,7 +67,7 @@ impl Rig {
                 max_history: 5,
                 labels: Labels::from([("pinnace.dev/owner-name".to_owned(), "me".to_owned())]),
                 writer_labels: Labels::from([("pinnace.dev/writer".to_owned(), "test".to_owned())]),
-                inputs: "abc".to_owned(),
+                note: "abc".to_owned(),
             },
             execution: Execution {
                 timeout: Duration::from_mins(1),

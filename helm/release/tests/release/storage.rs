@@ -12,7 +12,7 @@ use crate::waiting::roll_out;
 const FIRST: &str = "sh.helm.release.v1.app.v1";
 
 #[test]
-fn a_stopped_action_leaves_a_failed_record_that_can_be_resumed() {
+fn a_stopped_action_leaves_a_failed_record_and_an_interrupted_one_can_be_resumed() {
     for stop in [Stop::Cancelled, Stop::Interrupted] {
         let rig = Rig::new();
         let result = rig.during(
@@ -41,11 +41,11 @@ fn a_stopped_action_leaves_a_failed_record_that_can_be_resumed() {
             .keys()
             .filter(|key| key.starts_with("pinnace.dev/"))
             .collect();
+        if stop == Stop::Cancelled {
+            assert_eq!(ours, ["pinnace.dev/owner-name"]);
+            continue;
+        }
         assert_eq!(ours, ["pinnace.dev/owner-name", "pinnace.dev/unfinished"]);
-        assert_eq!(
-            failed.unfinished().unwrap().cut_short,
-            stop == Stop::Cancelled
-        );
 
         rig.stop.send_replace(None);
         roll_out(&rig, "web");

@@ -32,10 +32,9 @@ impl Ledger {
                 let message =
                     format!("Health checks canceled: the inputs changed during the {action}");
                 self.interrupt(Severity::Info, "HealthCheckCanceled", message);
-                let remediated = |attempt| self.policy_of(attempt).remediates();
+                let remediated = |attempt| self.policy_of(attempt).remediates_next_failure();
                 // Under its gate Flux counts this as a failure, and remediates it first.
                 if self.defaults.cancel_on_trigger && step.attempt().is_some_and(remediated) {
-                    self.pass.gave_up = true;
                     return Ok(());
                 }
                 if let Some(attempt) = step.attempt() {
@@ -82,8 +81,29 @@ impl Ledger {
             .put(snapshots::of(&record, step.name(), ""));
     }
 
-    /// Adds the revision of an attempt at earlier inputs. Its outcome says nothing of today's.
-    pub(super) fn add_outdated(&mut self, attempt: Attempt, result: &JobResult) -> bool {
+    /// Enters the result of an attempt at earlier inputs, which says nothing of today's. As in Flux,
+    /// its remediation comes first, and then the inputs are read anew.
+    pub(super) fn finished_outdated(
+        &mut self,
+        attempt: Attempt,
+        remediated: bool,
+        result: &JobResult,
+        error: Option<&str>,
+    ) -> Result<(), End> {
+        if !self.add_outdated(attempt, result) {
+            return Err(self.unreadable(error.unwrap_or_default()));
+        }
+        self.status.last_attempted_release_action = Some(attempt);
+        self.pass.remedy_due =
+            error.is_some() && remediated && self.policy_of(attempt).remediates();
+        if self.pass.remedy_due {
+            Ok(())
+        } else {
+            Err(End::Again)
+        }
+    }
+
+    fn add_outdated(&mut self, attempt: Attempt, result: &JobResult) -> bool {
         let inventory = self.status.inventory.clone();
         let made = self.add_revision(result, attempt.name(), "", "").is_some();
         self.keep_crds(inventory);

@@ -318,7 +318,7 @@ impl Ledger {
             self.release.release_namespace(),
         );
         let moved = latest.filter(|latest| latest.namespace != new);
-        if let Some(former) = moved.filter(|_| self.pass.ran.contains(&Step::Uninstall)) {
+        if let Some(former) = moved {
             let message = format!(
                 "The release moved from namespace '{0}' to '{new}'. As under helm-controller, those of \
                  its objects that name no namespace stay in '{0}' until they are deleted by hand",

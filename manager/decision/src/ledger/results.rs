@@ -55,8 +55,10 @@ impl Ledger {
         match step {
             Step::Install => self.attempted(Attempt::Install, wanted, result, error),
             Step::Resume(attempt) => self.attempted(attempt, wanted, result, error),
-            Step::FinishOutdated(attempt) if self.add_outdated(attempt, result) => Ok(()),
-            Step::FinishOutdated(_) => Err(self.unreadable(error.unwrap_or_default())),
+            Step::FinishOutdated {
+                attempt,
+                remediated,
+            } => self.finished_outdated(attempt, remediated, result, error),
             Step::Upgrade => self.attempted(Attempt::Upgrade, wanted, result, error),
             Step::Test => self.tested(result, error),
             Step::Rollback(version) | Step::ResumeRollback(version) => {

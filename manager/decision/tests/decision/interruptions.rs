@@ -1,86 +1,137 @@
-//! What follows an action that came to no verdict, and when a wait may be ended early.
+//! What follows an action that came to no verdict.
 
 use pinnace_api::helm_release::Attempt::{Install, Upgrade};
 use pinnace_decision::{
-    Inputs,
+    End,
     Next::{self, Run},
-    Stall::{MissingRollbackTarget, RetriesExceeded},
-    Step, cutting, target_change,
+    Stall::RetriesExceeded,
+    Step, classify, decide, job, target_change,
 };
-use pinnace_proto::Record;
+use pinnace_proto::{FailureKind, JobResult, Record};
 use pinnace_record::UNFINISHED_LABEL;
 use serde_json::{Value, json};
 
 use crate::table::judge;
-use crate::world::{inputs, ledger, map, record, release, snapshot};
+use crate::world::{inputs, ledger, record};
 
-/// A record whose label is `label`, with `SAME` for today's inputs.
-fn unfinished(version: u64, status: &str, label: &str) -> Record {
+/// The note of a job for this step, under this spec and status.
+fn note(step: Step, spec: &Value, status: &Value) -> String {
+    let ledger = ledger(&json!({"spec": spec, "status": status}));
+    job::build(&ledger, step, &inputs(), "")
+        .target
+        .expect("a target")
+        .note
+}
+
+fn unfinished(version: u64, status: &str, work: &str, note: &str) -> Record {
     let mut record = record(version, status);
-    let today = inputs().wanted.fingerprint(&release(&Value::Null));
-    (record.labels).insert(UNFINISHED_LABEL.into(), label.replace("SAME", &today));
+    (record.labels).insert(UNFINISHED_LABEL.into(), format!("{work}.0.{note}"));
     record
+}
+
+fn outdated(remediated: bool) -> Step {
+    Step::FinishOutdated {
+        attempt: Install,
+        remediated,
+    }
+}
+
+fn retries(count: i64) -> Value {
+    json!({"install": {"remediation": {"retries": count}}})
 }
 
 #[test]
 fn an_unfinished_action_is_carried_on() {
-    for (label, expected) in [
-        ("install.2.0.SAME.open", Step::Resume(Install)),
-        ("upgrade.2.0.SAME.open", Step::Resume(Upgrade)),
-        ("upgrade.2.1.SAME.cut", Step::Resume(Upgrade)),
-        ("install.2.0.other.open", Step::FinishOutdated(Install)),
-        ("rollback-1.2.0.other.open", Step::ResumeRollback(1)),
-        ("install.2.1.other.cut", Step::Upgrade),
+    let none = &json!({});
+    let same = note(Step::Install, none, none);
+    let earlier = |failures| {
+        let mut spec = retries(1);
+        spec["postRenderers"] = json!([{}]);
+        note(Step::Install, &spec, &json!({"installFailures": failures}))
+    };
+    for (work, note, expected) in [
+        ("install.2", &same, Step::Resume(Install)),
+        ("upgrade.2", &same, Step::Resume(Upgrade)),
+        ("install.2", &earlier(0), outdated(true)),
+        ("install.2", &earlier(1), outdated(false)),
+        ("rollback-1.2", &earlier(0), Step::ResumeRollback(1)),
         // Helm copied it from an earlier revision.
-        ("install.1.0.SAME.open", Step::Upgrade),
+        ("install.1", &same, Step::Upgrade),
     ] {
-        let records = [unfinished(2, "failed", label)];
+        let records = [unfinished(2, "failed", work, note)];
         assert_eq!(
-            judge(&json!({}), &json!({}), &records, false).1,
+            judge(none, none, &records, false).1,
             Run(expected),
-            "{label}"
+            "{work} {note}"
         );
+    }
+}
+
+#[test]
+fn an_outdated_failure_is_remediated_only_if_both_specs_ask() {
+    for (then, today, expected) in [
+        (true, 1, Step::Remove),
+        (true, 0, Step::Upgrade),
+        (false, 1, Step::Upgrade),
+    ] {
+        let (mut ledger, failed) = (
+            ledger(&json!({"spec": retries(today)})),
+            [record(1, "failed")],
+        );
+        let mut result = JobResult::failed(FailureKind::Action, "cause");
+        result.written = failed.to_vec();
+        let entered = ledger.enter(outdated(then), &inputs().wanted, &result);
+        assert_eq!(
+            entered,
+            if expected == Step::Remove {
+                Ok(())
+            } else {
+                Err(End::Again)
+            }
+        );
+        let state = classify(&ledger, &inputs(), failed.first());
+        assert_eq!(
+            decide(&ledger, state, &failed),
+            Run(expected),
+            "{then} {today}"
+        );
+        assert_eq!(ledger.status.install_failures, 0);
     }
 }
 
 #[test]
 fn only_an_interrupted_remediation_finishes_its_uninstall() {
-    let (lost, stuck) = (
-        unfinished(1, "uninstalling", "uninstall.1.0.SAME.open"),
+    let lost = |step| {
+        unfinished(
+            1,
+            "uninstalling",
+            "uninstall.1",
+            &note(step, &retries(1), &json!({})),
+        )
+    };
+    let (remedy, rename, stuck) = (
+        lost(Step::Remove),
+        lost(Step::Uninstall),
         record(1, "uninstalling"),
     );
-    for (newest, failures, forced, expected) in [
-        (&lost, 1, false, Run(Step::Remove)),
-        (&lost, 0, false, Run(Step::Upgrade)),
-        (&stuck, 1, false, Run(Step::Upgrade)),
-        (&stuck, 2, false, Next::Stall(RetriesExceeded)),
-        (&stuck, 2, true, Run(Step::Upgrade)),
+    for (newest, today, failures, forced, expected) in [
+        (&remedy, 1, 1, false, Run(Step::Remove)),
+        (&remedy, 1, 0, false, Run(Step::Remove)),
+        (&remedy, 0, 0, false, Run(Step::Upgrade)),
+        (&rename, 1, 0, false, Run(Step::Upgrade)),
+        (&stuck, 1, 1, false, Run(Step::Upgrade)),
+        (&stuck, 1, 2, false, Next::Stall(RetriesExceeded)),
+        (&stuck, 1, 2, true, Run(Step::Upgrade)),
     ] {
-        let spec =
-            json!({"install": {"remediation": {"retries": 1, "remediateLastFailure": true}}});
         let status = json!({"lastAttemptedReleaseAction": "install", "installFailures": failures});
-        let next = judge(&spec, &status, std::slice::from_ref(newest), forced).1;
-        assert_eq!(next, expected, "{:?} {failures}", newest.labels);
-    }
-}
-
-#[test]
-fn a_revision_that_was_cut_short_costs_no_later_retry() {
-    let spec = json!({"upgrade": {"remediation": {"retries": 1}}});
-    let history = [2, 1].map(|version| snapshot(version, "failed", &Value::Null));
-    let status =
-        json!({"history": history, "lastAttemptedReleaseAction": "upgrade", "upgradeFailures": 1});
-    for (first, expected) in [
-        (
-            unfinished(1, "failed", "install.1.1.other.cut"),
-            Run(Step::Upgrade),
-        ),
-        (record(1, "failed"), Next::Stall(MissingRollbackTarget)),
-    ] {
-        assert_eq!(
-            judge(&spec, &status, &[record(2, "failed"), first], false).1,
-            expected
-        );
+        let next = judge(
+            &retries(today),
+            &status,
+            std::slice::from_ref(newest),
+            forced,
+        )
+        .1;
+        assert_eq!(next, expected, "{:?} {today} {failures}", newest.labels);
     }
 }
 
@@ -91,48 +142,4 @@ fn a_lost_first_attempt_is_remembered_by_name() {
     first.lose(Step::Install, &inputs().wanted, "RunnerLost", String::new());
     let renamed = ledger(&json!({"spec": {"releaseName": "other"}, "status": first.status}));
     assert_eq!(target_change(&renamed, "web"), Some("release name"));
-}
-
-#[test]
-fn a_wait_is_ended_only_if_its_outcome_changes_nothing() {
-    let retries = json!({"remediation": {"retries": 1}});
-    let at_intervals =
-        json!({"remediation": {"retries": 1}, "strategy": {"name": "RetryOnFailure"}});
-    for (then, now, replicas, ends) in [
-        (json!({}), json!({}), 2, true),
-        (json!({}), json!({"postRenderers": [{}]}), 1, true),
-        (
-            json!({"install": at_intervals}),
-            json!({"upgrade": at_intervals}),
-            2,
-            true,
-        ),
-        (
-            json!({}),
-            json!({"timeout": "1s", "driftDetection": {"mode": "warn"}}),
-            1,
-            false,
-        ),
-        (json!({"install": retries}), json!({}), 2, false),
-        (json!({}), json!({"upgrade": retries}), 2, false),
-        (
-            json!({}),
-            json!({"upgrade": {"preserveValues": true}}),
-            2,
-            false,
-        ),
-        (json!({}), json!({"releaseName": "other"}), 2, false),
-        (json!({}), json!({"suspend": true}), 2, false),
-    ] {
-        let (ledger, running) = (ledger(&json!({"spec": then})), inputs().wanted);
-        let new = Inputs::new(
-            running.chart.clone(),
-            map(&json!({"replicas": replicas})),
-            ledger.defaults,
-        );
-        let edited = release(&json!({"spec": now}));
-        let ended =
-            cutting::upgrade_follows_either_way(&ledger, Install, &running, &edited, &new.wanted);
-        assert_eq!(ended, ends, "{then} {now} {replicas}");
-    }
 }

@@ -33,6 +33,7 @@ fn fifty_stuck_releases_hold_up_neither_another_namespace_nor_a_fix() {
         fifty.iter().find(|it| it.history() == "1 pending-install")
     });
     running.patch(gated(0));
+    stuck.open_gate(running.get().name(), 1);
     running.ready();
 
     let ready = releases

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::props::{Class, Process, assert_no_retry_spent, gated};
 use crate::fixtures::{
-    exists, finish_job, held_hook, message, running_job, saying, uid, with_objects,
+    assert_contains, exists, failing_hook, finish_job, held_hook, held_job, message, running_job,
+    saying, uid, with_objects,
 };
 use crate::never_worse::editing::{chart_with_password, renderings};
 
@@ -20,12 +21,16 @@ fn start(name: &str, spec: &Value) -> (Case, Class, Release) {
     (case, class, release)
 }
 
+/// The name and process of the class's one living runner.
+fn runner_of(class: &Class) -> (String, Process) {
+    let mut pods = class.pods().into_iter();
+    pods.find_map(|pod| Some((pod.name().to_owned(), Process::of(&pod)?)))
+        .unwrap()
+}
+
 /// Ends the runner with this signal, and waits until another has taken its place.
 fn replace_runner(case: &Case, class: &Class, release: &Release, signal: &str, working_on: &str) {
-    let mut pods = class.pods().into_iter();
-    let (runner, process) = pods
-        .find_map(|pod| Some((pod.name().to_owned(), Process::of(&pod)?)))
-        .unwrap();
+    let (runner, process) = runner_of(class);
     process.signal(signal);
     case.api(kind::POD).wait_gone(&runner);
     release.wait("the next runner", |release| {
@@ -114,4 +119,70 @@ fn a_test_a_rollback_and_an_uninstall_run_their_hooks_once() {
     release.delete();
     runs_once("pre-delete");
     release.wait_gone();
+}
+
+#[test]
+fn a_lost_install_that_fails_is_remediated_before_an_edit_is_released() {
+    let hooks = [held_hook("prepare", "pre-install")];
+    let (case, class, release) = start("resume-failing", &with_objects(&hooks, &json!({})));
+    running_job(&case, "prepare");
+    release.patch(saying("edited"));
+    replace_runner(&case, &class, &release, "TERM", "waiting for Job/");
+    case.kubectl().run(&["delete", "job", "prepare"]);
+    finish_job(&case, "prepare");
+    release.ready_at(1);
+    assert_eq!(message(&case), "edited");
+    assert_eq!(renderings(&case), ["seen-1 true"]);
+}
+
+#[test]
+fn a_hook_with_a_generated_name_or_a_ttl_runs_once() {
+    let generated = json!({"metadata": {"name": null, "generateName": "generated-", "labels": {"generated": "yes"}}});
+    let hooks = [
+        merged(held_hook("", "pre-install"), &generated),
+        merged(
+            held_hook("expiring", "post-install"),
+            &json!({"spec": {"ttlSecondsAfterFinished": 0}}),
+        ),
+    ];
+    let (case, class, release) = start("resume-unnamed", &with_objects(&hooks, &json!({})));
+    let jobs = case.api(kind::JOB);
+    release.wait_message("waiting for Job/");
+    replace_runner(&case, &class, &release, "KILL", "waiting for Job/");
+    let generated = jobs.list("generated=yes");
+    assert_eq!(generated.len(), 1);
+    finish_job(&case, generated[0].name());
+
+    release.wait_message("/expiring");
+    let (_, runner) = runner_of(&class);
+    runner.signal("STOP");
+    finish_job(&case, "expiring");
+    jobs.wait_gone("expiring");
+    runner.signal("KILL");
+    release.ready_at(1);
+}
+
+#[test]
+fn a_resumed_upgrade_neither_replaces_nor_forgets_what_it_created() {
+    for (name, upgrade) in [
+        ("resume-force", json!({"force": true})),
+        ("resume-cleanup", json!({"cleanupOnFail": true})),
+    ] {
+        let spec = json!({"install": {"serverSideApply": false}, "upgrade": merged(upgrade, &json!({"remediation": {"remediateLastFailure": false}}))});
+        let (case, class, release) = start(name, &spec);
+        release.ready_at(1);
+        let objects = [held_job("migrate"), failing_hook("check", "post-upgrade")];
+        release.patch(with_objects(&objects, &json!({})));
+        release.wait_message("waiting for Job/");
+        replace_runner(&case, &class, &release, "KILL", "waiting for Job/");
+        finish_job(&case, "migrate");
+        assert_contains(
+            release.stalled("RetriesExceeded").message(),
+            &["post-upgrade"],
+        );
+        assert_eq!(
+            uid(&case, kind::JOB, "migrate").is_some(),
+            name == "resume-force"
+        );
+    }
 }
