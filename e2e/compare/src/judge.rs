@@ -115,6 +115,12 @@ impl Pair<'_> {
             _ if ours.forced && self.peer_may_be_locked && ours.attempts > peer.attempts => {
                 Some("helm-controller dropped a request to force")
             }
+            _ if peer.reason.starts_with("UninstallFailed")
+                && ours.deleted.is_subset(&peer.deleted)
+                && ours.attempts > peer.attempts =>
+            {
+                Some("helm-controller failed a finished uninstall")
+            }
             _ => None,
         }
     }

@@ -39,6 +39,11 @@ fn each_point_can_fail() {
             json!({"deleted": ["Secret/a"], "still_named": ["Secret/a"]}),
             &wedged,
         ),
+        (
+            DeletesNoMore,
+            json!({"state": "NotReady", "attempts": 2, "deleted": ["Secret/a"]}),
+            &json!({"state": "NotReady", "reason": "UninstallFailed"}),
+        ),
         (ReadyOnlyIfCurrent, json!({"current": false}), &failed),
         (ReadyOnlyIfCurrent, json!({"current": false}), &wedged),
         (ReadyOnlyIfCurrent, json!({"dropped_field": true}), &same),
@@ -135,6 +140,10 @@ fn the_comparison_ends_where_the_sides_rightly_part() {
         (
             json!({"state": "NotReady", "attempts": 2, "forced": true}),
             json!({"state": "NotReady", "reason": "RollbackFailed"}),
+        ),
+        (
+            json!({"state": "NotReady", "attempts": 2, "hook_runs": {"test": 1}}),
+            json!({"state": "NotReady", "reason": "UninstallFailed"}),
         ),
     ];
     for (ours, peer) in table {
