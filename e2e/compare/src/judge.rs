@@ -108,6 +108,9 @@ impl Pair<'_> {
             (state, State::Wedged) if state == State::Ready || ours.attempts > peer.attempts => {
                 Some("helm-controller is wedged")
             }
+            (State::Gone, State::Gone) if peer.wedged_midway && ours.attempts > peer.attempts => {
+                Some("helm-controller is wedged")
+            }
             (State::Ready, State::NotReady) if ours.current => Some("only helm-controller failed"),
             (State::NotReady, State::Ready) if peer.failing => {
                 Some("helm-controller missed a failure")

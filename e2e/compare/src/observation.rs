@@ -62,6 +62,9 @@ pub struct Observation {
     pub retries_spent: i64,
     #[serde(skip_serializing_if = "is_default")]
     pub runner_killed: bool,
+    /// It was wedged when the change in the middle of the step came, which may have hidden that.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wedged_midway: bool,
     /// The step asked for a forced release.
     #[serde(skip_serializing)]
     pub forced: bool,

@@ -16,7 +16,7 @@ use crate::observation::Observation;
 use crate::site::is_terminating;
 use crate::stage::{ROUTE, Route, Stage, Tenancy};
 use crate::wanted::Wanted;
-use crate::witness::Witness;
+use crate::witness::{self, Witness};
 use crate::world::World;
 
 const NAME: &str = "app";
@@ -189,6 +189,7 @@ impl Player<'_> {
         // If the first attempt never comes to the held part, the change follows that attempt.
         self.settle(Some(1))?;
         let is_held = self.world.is_holding() && !self.has_passed();
+        self.witness.seen.wedged_midway = self.release.as_ref().is_some_and(witness::is_wedged);
         self.make(&[midway.change])?;
         if !is_held {
             self.world.release(midway.passes, &self.wanted);

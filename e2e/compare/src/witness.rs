@@ -190,6 +190,10 @@ fn is_awaited(object: &Object, wanted: &Wanted) -> bool {
     !(is_ignored || wanted.has(Setting::NoWait))
 }
 
+pub fn is_wedged(release: &Object) -> bool {
+    WEDGES.iter().any(|wedge| release.message().contains(wedge))
+}
+
 fn read_status(release: Option<&Object>, seen: &mut Observation) {
     let Some(release) = release else {
         seen.state = State::Gone;
@@ -205,7 +209,7 @@ fn read_status(release: Option<&Object>, seen: &mut Observation) {
         seen.state = State::Ready;
         return;
     }
-    if WEDGES.iter().any(|wedge| ready.message.contains(wedge)) {
+    if is_wedged(release) {
         seen.state = State::Wedged;
     }
     let message = ready.message.lines().next().unwrap_or("");

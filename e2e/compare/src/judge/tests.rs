@@ -44,6 +44,11 @@ fn each_point_can_fail() {
             json!({"state": "NotReady", "attempts": 2, "deleted": ["Secret/a"]}),
             &json!({"state": "NotReady", "reason": "UninstallFailed"}),
         ),
+        (
+            DeletesNoMore,
+            json!({"state": "Gone", "uninstalls": 1, "uninstalled_own_attempt": true}),
+            &json!({"state": "Gone", "attempts": 0}),
+        ),
         (ReadyOnlyIfCurrent, json!({"current": false}), &failed),
         (ReadyOnlyIfCurrent, json!({"current": false}), &wedged),
         (ReadyOnlyIfCurrent, json!({"dropped_field": true}), &same),
@@ -133,6 +138,10 @@ fn the_comparison_ends_where_the_sides_rightly_part() {
         (
             json!({"state": "NotReady", "attempts": 2}),
             json!({"state": "Wedged"}),
+        ),
+        (
+            json!({"state": "Gone", "uninstalls": 1, "uninstalled_own_attempt": true}),
+            json!({"state": "Gone", "attempts": 0, "wedged_midway": true}),
         ),
         (json!({}), json!({"state": "NotReady"})),
         (json!({"state": "NotReady"}), json!({"failing": true})),
