@@ -43,8 +43,10 @@ impl Unfinished {
     /// What the labels of revision `version` say.
     pub fn of(labels: &Labels, version: u64) -> Option<Self> {
         let parts: Vec<&str> = labels.get(UNFINISHED_LABEL)?.split('.').collect();
-        let [work, own_version, steps_done, note] = parts[..] else {
-            return None;
+        let (work, own_version, steps_done, note) = match parts[..] {
+            [work, own_version, steps_done] => (work, own_version, steps_done, ""),
+            [work, own_version, steps_done, note] => (work, own_version, steps_done, note),
+            _ => return None,
         };
         let work = match work {
             "install" => Work::Install,
@@ -72,7 +74,12 @@ impl fmt::Display for Unfinished {
             Work::Test => out.write_str("test"),
             Work::Uninstall => out.write_str("uninstall"),
         }?;
-        write!(out, ".{}.{}.{}", self.version, self.steps_done, self.note)
+        write!(out, ".{}.{}", self.version, self.steps_done)?;
+        // A label may not end in a dot.
+        if !self.note.is_empty() {
+            write!(out, ".{}", self.note)?;
+        }
+        Ok(())
     }
 }
 
@@ -100,5 +107,18 @@ mod tests {
             assert_eq!(Unfinished::of(&labels, 7), Some(expected));
             assert_eq!(Unfinished::of(&labels, 8), None);
         }
+    }
+
+    #[test]
+    fn work_without_a_note_makes_a_valid_label() {
+        let unfinished = Unfinished {
+            work: Work::Install,
+            version: 1,
+            steps_done: 0,
+            note: String::new(),
+        };
+        assert_eq!(unfinished.to_string(), "install.1.0");
+        let labels = Labels::from([(UNFINISHED_LABEL.to_owned(), unfinished.to_string())]);
+        assert_eq!(Unfinished::of(&labels, 1), Some(unfinished));
     }
 }
