@@ -25,6 +25,8 @@ pub const REMEDIATED: &str = "Remediated";
 pub const DRIFTED: &str = "Drifted";
 /// False while a change is held for approval.
 pub const APPROVED: &str = "Approved";
+/// A forced release or a remediation is due and has yet to finish.
+pub const DEFERRED: &str = "Deferred";
 /// The outcome of the check that [`CHECK`](crate::names::CHECK) asks for.
 pub const CHECKED: &str = "Checked";
 

@@ -3,8 +3,8 @@
 pub mod activity;
 pub mod conditions;
 pub mod crd;
+pub mod dry_run;
 mod duration;
-pub mod forecast;
 pub mod helm_release;
 pub mod names;
 pub mod runner_class;

@@ -29,11 +29,11 @@ pub const LOG: &str = "pinnace.dev/log";
 
 /// The Lease by which helm-controller and the manager exclude each other. A shard adds a suffix.
 pub const LEADER_LEASE: &str = "helm-controller-leader-election";
-/// Annotation of the [`hold_lease`]: the holder for whom the leader has finished its jobs.
+/// Annotation of the [`pause_lease`]: the holder for whom the leader has finished its jobs.
 pub const DRAINED_FOR: &str = "pinnace.dev/drained-for";
 
 /// While someone renews this Lease, no manager of the fleet starts to lead or starts a job.
-pub fn hold_lease(fleet: &str) -> String {
+pub fn pause_lease(fleet: &str) -> String {
     format!("{fleet}-hold")
 }
 

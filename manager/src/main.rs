@@ -1,11 +1,11 @@
 //! Watches HelmReleases and decides what runners do. No chart ever runs in this process.
 
-mod cluster;
-mod controller;
-mod inputs;
+mod control;
+mod helm;
+mod manager;
 mod process;
-mod reconcile;
-mod workers;
+#[cfg(test)]
+mod simulation;
 
 use std::process::ExitCode;
 
@@ -21,7 +21,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 async fn main() -> ExitCode {
     let options = Options::parse();
     logging::start(options.log_level, options.log_encoding);
-    match Box::pin(controller::run(options)).await {
+    match Box::pin(manager::run(options)).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!(error = format!("{error:#}"), "the manager has stopped");

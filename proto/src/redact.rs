@@ -2,7 +2,12 @@
 //!
 //! It works on copies that are meant for people, never on what is applied.
 
-use std::{borrow::Cow, collections::BTreeSet, fmt, ops::Range};
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+    fmt,
+    ops::Range,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
@@ -22,9 +27,10 @@ const PIECE: usize = 32;
 /// Masks secrets in text: plain, quoted as JSON or Go does, and in base64.
 #[derive(Clone, Default)]
 pub struct Redactor {
-    /// A job has few lines to search and may have megabytes of secrets, so an automaton would
-    /// cost more to build than it saves.
-    forms: BTreeSet<String>,
+    pieces: HashSet<Box<str>>,
+    /// For the first bytes of some piece, a bit for each length that such pieces have. A search
+    /// thereby costs the same however many secrets there are, with no automaton to build.
+    lengths: HashMap<[u8; SHORTEST], u64>,
 }
 
 impl Redactor {
@@ -39,23 +45,46 @@ impl Redactor {
     pub fn add(&mut self, secrets: impl IntoIterator<Item = impl AsRef<str>>) {
         for secret in secrets {
             let secret = secret.as_ref();
-            if can_be_secret(secret.trim()) {
-                self.forms.extend(forms(secret));
+            if !can_be_secret(secret.trim()) {
+                continue;
+            }
+            for piece in forms(secret).iter().flat_map(|form| pieces(form)) {
+                if let Some(start) = piece.as_bytes().first_chunk()
+                    && !self.pieces.contains(piece)
+                {
+                    *self.lengths.entry(*start).or_default() |= 1 << piece.len();
+                    self.pieces.insert(piece.into());
+                }
             }
         }
     }
 
+    /// Where pieces stand in `text`, in order, overlapping ones included.
+    fn occurrences(&self, text: &str) -> Vec<Range<usize>> {
+        let mut found = Vec::new();
+        for (start, window) in text.as_bytes().array_windows().enumerate() {
+            let mut lengths = self.lengths.get(window).copied().unwrap_or_default();
+            while lengths != 0 {
+                let range = start..start + lengths.trailing_zeros() as usize;
+                lengths &= lengths - 1;
+                let is_piece = |candidate| self.pieces.contains(candidate);
+                found.extend(
+                    text.get(range.clone())
+                        .is_some_and(is_piece)
+                        .then_some(range),
+                );
+            }
+        }
+        found
+    }
+
     /// `text` with each secret replaced by `***`.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let mut found: Vec<_> = (self.forms.iter().flat_map(|form| pieces(form)))
-            .filter(|piece| text.contains(piece))
-            .flat_map(|piece| occurrences(text, piece))
-            .filter(|range| range.len() >= SHORTEST_INSIDE_WORDS || stands_alone(text, range))
-            .collect();
+        let mut found = self.occurrences(text);
+        found.retain(|range| range.len() >= SHORTEST_INSIDE_WORDS || stands_alone(text, range));
         if found.is_empty() {
             return text.into();
         }
-        found.sort_unstable_by_key(|range| range.start);
         let mut redacted = String::with_capacity(text.len());
         let mut copied = 0;
         for range in found {
@@ -78,16 +107,6 @@ impl fmt::Debug for Redactor {
 
 fn can_be_secret(text: &str) -> bool {
     text.len() >= SHORTEST && !matches!(text, "true" | "false" | "null")
-}
-
-/// Overlapping ones included.
-fn occurrences<'a>(text: &'a str, piece: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
-    let mut from = 0;
-    std::iter::from_fn(move || {
-        let start = from + text[from..].find(piece)?;
-        from = text.ceil_char_boundary(start + 1);
-        Some(start..start + piece.len())
-    })
 }
 
 fn stands_alone(text: &str, range: &Range<usize>) -> bool {

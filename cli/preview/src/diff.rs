@@ -80,10 +80,10 @@ impl Arguments {
         let masks = Arc::new(Masks(Mutex::new(Redactor::new(&recipe.secrets))));
 
         let mut removal = None;
-        if target_change(&recipe.ledger, &recipe.inputs.wanted.chart.name).is_some() {
+        if target_change(&recipe.draft, &recipe.inputs.wanted.chart.name).is_some() {
             removal = compare(&cluster, &recipe, true, &masks).await?;
         }
-        recipe.ledger.forget_release();
+        recipe.draft.forget_release();
         let report = compare(&cluster, &recipe, false, &masks).await?;
         let mut report = report.unwrap_or_default();
         if let Some(removal) = removal {
@@ -198,7 +198,7 @@ async fn values_objects(
     Ok(objects)
 }
 
-/// Plans the release that the ledger describes, or its removal. `None` if there is none to remove.
+/// Plans the release that the draft describes, or its removal. `None` if there is none to remove.
 async fn compare(
     cluster: &Cluster,
     recipe: &Recipe,

@@ -8,7 +8,7 @@ use pinnace_api::helm_release::HelmRelease;
 use pinnace_chart::{Chart, Links};
 use pinnace_decision::approval::Change;
 use pinnace_decision::values::{Objects, compose};
-use pinnace_decision::{ChartIdentity, Defaults, Inputs, Ledger, Step, job};
+use pinnace_decision::{ChartIdentity, Defaults, Inputs, StatusDraft, Step, job};
 use pinnace_job::request;
 use pinnace_proto::job::Action;
 use pinnace_proto::{Job, Plan};
@@ -59,7 +59,7 @@ pub fn identity(chart: &Chart) -> ChartIdentity {
 }
 
 pub struct Recipe {
-    pub ledger: Ledger,
+    pub draft: StatusDraft,
     pub inputs: Inputs,
     /// The text that the values took from Secrets.
     pub secrets: Vec<String>,
@@ -76,7 +76,7 @@ impl Recipe {
         let composed = compose(&release, objects)
             .map_err(|error| anyhow!("{error}; pass the right object with -f"))?;
         Ok(Self {
-            ledger: Ledger::new(Arc::new(release), defaults, jiff::Timestamp::now),
+            draft: StatusDraft::new(Arc::new(release), defaults, jiff::Timestamp::now),
             inputs: Inputs::new(identity, composed.values, defaults),
             secrets: composed.secrets,
             chart,
@@ -85,7 +85,7 @@ impl Recipe {
 
     /// The job that plans the change, its action, and what that renders.
     pub fn job(&self, change: Change) -> Result<(Job, Plan, Option<Desired>)> {
-        let mut job = job::build(&self.ledger, Step::Plan(change), &self.inputs, "");
+        let mut job = job::build(&self.draft, Step::Plan(change), &self.inputs, "");
         let plan = match job.action.take() {
             Some(Action::Plan(plan)) => plan,
             _ => Plan::default(),

@@ -76,6 +76,10 @@ pub fn judge(candidate: &[Observation], baseline: &[Observation]) -> Verdict {
     }
 }
 
+fn work_done(side: &Observation) -> u32 {
+    side.rollbacks + side.uninstalls + side.hook_runs.values().sum::<u32>()
+}
+
 impl Pair<'_> {
     fn ending(&self) -> Ending {
         let parting = self.parting();
@@ -112,6 +116,9 @@ impl Pair<'_> {
                 Some("helm-controller is wedged")
             }
             (State::Ready, State::NotReady) if ours.current => Some("only helm-controller failed"),
+            _ if ours.suspended && work_done(ours) < work_done(peer) => {
+                Some("helm-controller worked on after a suspension")
+            }
             (State::NotReady, State::Ready) if peer.failing => {
                 Some("helm-controller missed a failure")
             }

@@ -68,6 +68,9 @@ pub struct Observation {
     /// The step asked for a forced release.
     #[serde(skip_serializing)]
     pub forced: bool,
+    /// The step ended with the HelmRelease suspended.
+    #[serde(skip_serializing)]
+    pub suspended: bool,
     /// Pinnace made an attempt, and the custom resource lacks a field that the values set.
     #[serde(skip_serializing_if = "is_default")]
     pub dropped_field: bool,

@@ -159,6 +159,7 @@ impl Player<'_> {
         // The one check that does not compare: helm-controller is known to fail it.
         seen.dropped_field &= self.routes[0] != Route::Peer;
         seen.forced = step.all_changes().any(|change| change == Change::Force);
+        seen.suspended = self.wanted.suspended;
         Ok(seen)
     }
 

@@ -113,3 +113,15 @@ fn a_kind_that_may_not_be_watched_is_compared_at_each_interval() {
         .patch("app", &json!({"spec": {"round": 2}}));
     case.wait_gate("app", 1);
 }
+
+#[test]
+fn a_fight_with_a_client_that_only_deletes_says_so() {
+    let case = Case::new("drift-deleter");
+    let release = installed(&case, correcting());
+    for _ in 0..3 {
+        case.api(kind::CONFIG_MAP).delete("app");
+        assert_restored(&case, "app");
+    }
+    let event = release.event("DriftContested");
+    assert_contains(event.text("/message"), &["only removes fields or objects"]);
+}

@@ -91,7 +91,7 @@ impl Error {
             Self::Conflict(_) => ErrorKind::Conflict,
             Self::Stopped(stop) => ErrorKind::Stopped(*stop),
             Self::Deadline => ErrorKind::Stopped(Stop::Interrupted),
-            Self::Api(error) if error.is_outage() => ErrorKind::Stopped(Stop::Interrupted),
+            Self::Api(error) if error.outage => ErrorKind::Stopped(Stop::Interrupted),
             Self::Api(_) | Self::Render(_) | Self::Encode(_) | Self::Invalid(_) | Self::Wait(_) => {
                 ErrorKind::Action
             }
@@ -187,13 +187,7 @@ mod tests {
     use super::*;
 
     fn answer(code: u16, message: &str) -> Error {
-        let (reason, message) = (String::new(), message.to_owned());
-        Error::from(ApiError {
-            code,
-            reason,
-            message,
-        })
-        .during("apply")
+        Error::from(ApiError::new(code, message.to_owned())).during("apply")
     }
 
     #[test]
@@ -203,6 +197,7 @@ mod tests {
             (0, "connection refused", interrupted),
             (429, "too many requests", interrupted),
             (500, "etcdserver: leader changed", interrupted),
+            (503, "apiserver is shutting down", interrupted),
             (500, "failed calling webhook", ErrorKind::Action),
             (422, "invalid", ErrorKind::Action),
         ] {

@@ -127,7 +127,7 @@ impl<'s> Revision<'s> {
     }
 
     /// Marks the record as ours and stores it.
-    pub async fn hold(&mut self) -> Result<()> {
+    pub async fn lock(&mut self) -> Result<()> {
         self.write(&Encoded::of(&self.release).await?, true).await
     }
 
@@ -168,7 +168,7 @@ impl<'s> Revision<'s> {
                 return Err(Error::Deadline);
             }
             if left < self.timeout.saturating_add(STEP_MARGIN) {
-                self.hold().await?;
+                self.lock().await?;
             }
         }
         let work = self.session.interruptible(work);
@@ -206,7 +206,7 @@ impl<'s> Revision<'s> {
                     .await;
                 // A server that has just restarted forbids everything until it has read its roles.
                 let passing = |answer: &ApiError| {
-                    answer.is_transient() || (outage.is_some() && answer.is_forbidden())
+                    answer.outage || (outage.is_some() && answer.is_forbidden())
                 };
                 let again = result
                     .as_ref()

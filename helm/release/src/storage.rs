@@ -143,6 +143,12 @@ impl Storage {
         Ok(secret.map(|secret| secret.metadata.resource_version))
     }
 
+    /// Whether the API server answers from its storage.
+    pub async fn is_reachable(&self) -> bool {
+        let read = self.resource_version(0).await;
+        !read.is_err_and(|error| error.api().is_some_and(|answer| answer.outage))
+    }
+
     /// Learns which revisions exist, and keeps the decoded ones that have not changed.
     pub async fn list(&self) -> Result<()> {
         self.list_from(Call::get(&self.secrets)).await.map(drop)

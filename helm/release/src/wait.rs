@@ -19,7 +19,7 @@ use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use serde_json::Value;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::apply::Applied;
 use crate::cluster::{Api, Call};
@@ -39,6 +39,8 @@ const FIRST_LOOK: Duration = Duration::from_secs(1);
 /// How long a controller gets to report on an object when nothing else is awaited.
 const SHORT_GRACE: Duration = Duration::from_secs(2);
 const LOOK_TIMEOUT: Duration = Duration::from_secs(4);
+/// An API server that takes longer than this over a read is as good as out.
+const PROMPT_ANSWER: Duration = Duration::from_secs(10);
 /// How many objects a message explains.
 const EXPLAINED: usize = 8;
 /// How many more a progress report lists, a line each.
@@ -65,7 +67,7 @@ impl Session {
         let report = |tracked: &[Tracked]| self.report_pending(tracked, phase, total);
         tokio::select! {
             () = Box::pin(settle_all(self.api(), &mut tracked, inert, goal, &report)) => {}
-            () = sleep_until(after(limit)) => {}
+            () = Box::pin(self.time_out(limit)) => {}
         }
         // Silence is no reason to fail, and by now every grace has run out.
         for object in tracked.iter_mut().filter(|it| it.unheard_until.is_some()) {
@@ -84,6 +86,32 @@ impl Session {
             tracked[index].cause = cause.or(tracked[index].cause.take());
         }
         Err(Error::Wait(failure(&tracked, goal, !failed)))
+    }
+
+    /// Returns after `limit`, not counting any time in which the API server was out: nothing could
+    /// become ready then, or be seen to.
+    async fn time_out(&self, limit: Duration) {
+        let mut deadline = after(limit);
+        loop {
+            let last_reached = Instant::now();
+            sleep_until(deadline.min(after(ROUND))).await;
+            let mut was_out = false;
+            while timeout(PROMPT_ANSWER, self.storage.is_reachable()).await != Ok(true) {
+                was_out = true;
+                sleep(FIRST_LOOK).await;
+            }
+            if was_out {
+                let lost = last_reached.elapsed();
+                self.log(format!(
+                    "the API server was out; waiting {}s longer",
+                    lost.as_secs()
+                ));
+                // The watches need a moment to catch up.
+                deadline = (deadline + lost).max(after(ROUND));
+            } else if Instant::now() >= deadline {
+                return;
+            }
+        }
     }
 
     fn report_pending(&self, tracked: &[Tracked], phase: Phase, total: usize) {

@@ -13,7 +13,7 @@ use pinnace_record::{Algorithm, Digest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Ledger, Step, Wanted, report::Report};
+use crate::{StatusDraft, Step, Wanted, report::Report};
 
 /// The reason of Approved while a change is held, and of Ready.
 pub const AWAITING: &str = "AwaitingApproval";
@@ -81,7 +81,18 @@ impl Change {
         match step {
             Step::Install => Some(Self::Install),
             Step::Upgrade => Some(Self::Upgrade),
-            _ => None,
+            Step::Inspect
+            | Step::Resume(_)
+            | Step::FinishOutdated { .. }
+            | Step::Test
+            | Step::Rollback(_)
+            | Step::ResumeRollback(_)
+            | Step::Remove
+            | Step::Uninstall
+            | Step::Unlock(_)
+            | Step::DetectDrift
+            | Step::CorrectDrift
+            | Step::Plan(_) => None,
         }
     }
 }
@@ -192,8 +203,8 @@ impl Proposal {
     }
 
     /// Judges the change by what the status remembers.
-    pub fn verdict(&self, ledger: &Ledger) -> Verdict {
-        let conditions = &ledger.status.conditions;
+    pub fn verdict(&self, draft: &StatusDraft) -> Verdict {
+        let conditions = &draft.status.conditions;
         let same_inputs = |id: &PlanId| id.inputs == self.inputs;
         let released = PlanId::recorded(conditions, Truth::True).is_some_and(|id| same_inputs(&id));
         let granted = conditions.reason(APPROVED) == GRANTED;
@@ -201,9 +212,9 @@ impl Proposal {
             return Verdict::Proceed;
         }
         let current = PlanId::recorded(conditions, Truth::False).is_some_and(|id| {
-            same_inputs(&id) && id.revision == self.revision && !self.is_approved(ledger, &id)
+            same_inputs(&id) && id.revision == self.revision && !self.is_approved(draft, &id)
         });
-        if current && ledger.is_held_by_same_mode() && !ledger.is_requested() {
+        if current && draft.is_held_by_same_mode() && !draft.is_requested() {
             Verdict::Hold
         } else {
             Verdict::Plan
@@ -232,18 +243,18 @@ impl Proposal {
     }
 
     /// Why a change that has just been planned may go ahead, if it may.
-    pub fn release(&self, ledger: &Ledger, report: &Report) -> Option<&'static str> {
+    pub fn release(&self, draft: &StatusDraft, report: &Report) -> Option<&'static str> {
         let harmless = self.change != Change::Uninstall
             && !report.changes.iter().any(|entry| entry.destructive);
-        if self.is_approved(ledger, &self.id(report)) {
+        if self.is_approved(draft, &self.id(report)) {
             Some(GRANTED)
         } else {
             (self.mode == Mode::Destructive && harmless).then_some(NOT_REQUIRED)
         }
     }
 
-    fn is_approved(&self, ledger: &Ledger, id: &PlanId) -> bool {
-        let given = ledger.release.annotation(names::APPROVE);
+    fn is_approved(&self, draft: &StatusDraft, id: &PlanId) -> bool {
+        let given = draft.release.annotation(names::APPROVE);
         self.mode.takes_approvals() && given.is_some_and(|given| given.trim() == id.to_string())
     }
 }

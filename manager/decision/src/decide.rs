@@ -6,7 +6,7 @@ use pinnace_record::Work;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Ledger, State,
+    State, StatusDraft,
     approval::Change,
     intent::Intent,
     policy::Policy,
@@ -74,7 +74,17 @@ impl Step {
             Self::Install => Some(Attempt::Install),
             Self::Upgrade => Some(Attempt::Upgrade),
             Self::Resume(attempt) => Some(attempt),
-            _ => None,
+            Self::Inspect
+            | Self::FinishOutdated { .. }
+            | Self::Test
+            | Self::Rollback(_)
+            | Self::ResumeRollback(_)
+            | Self::Remove
+            | Self::Uninstall
+            | Self::Unlock(_)
+            | Self::DetectDrift
+            | Self::CorrectDrift
+            | Self::Plan(_) => None,
         }
     }
 
@@ -146,10 +156,10 @@ impl Pass {
 }
 
 /// Picks the next step. `records` holds the newest record first, then those in the history.
-pub fn decide(ledger: &Ledger, state: State, records: &[Record]) -> Next {
-    let (spec, pass) = (&ledger.release.spec, &ledger.pass);
+pub fn decide(draft: &StatusDraft, state: State, records: &[Record]) -> Next {
+    let (spec, pass) = (&draft.release.spec, &draft.pass);
     let unless_spent = |attempt, step| {
-        if ledger.policy_of(attempt).spent && !pass.forced {
+        if draft.policy_of(attempt).spent && !pass.forced {
             Next::Stall(Stall::RetriesExceeded)
         } else {
             Next::Run(step)
@@ -159,10 +169,10 @@ pub fn decide(ledger: &Ledger, state: State, records: &[Record]) -> Next {
         State::Absent => unless_spent(Attempt::Install, Step::Install),
         State::OutOfSync => unless_spent(Attempt::Upgrade, Step::Upgrade),
         State::Locked => Next::Run(Step::Unlock(records.first().map_or(0, |r| r.version))),
-        State::Uninstalling => after_partial_uninstall(ledger, records),
+        State::Uninstalling => after_partial_uninstall(draft, records),
         State::Interrupted(step) => Next::Run(step),
         State::Unmanaged => Next::Run(Step::Upgrade),
-        State::Failed => after_failure(ledger, records),
+        State::Failed => after_failure(draft, records),
         State::Untested => Next::Run(Step::Test),
         State::InSync if pass.forced => Next::Run(Step::Upgrade),
         State::InSync if !spec.detects_drift() || pass.drift_checked => Next::Done,
@@ -183,30 +193,30 @@ pub fn decide(ledger: &Ledger, state: State, records: &[Record]) -> Next {
 
 /// The spec wants this release, so an uninstall that stopped halfway is undone by an upgrade. Only
 /// a remediation that lost its runner goes on, if the spec still asks for such remediation.
-fn after_partial_uninstall(ledger: &Ledger, records: &[Record]) -> Next {
+fn after_partial_uninstall(draft: &StatusDraft, records: &[Record]) -> Next {
     let left = records.first().and_then(unfinished);
     let was_remedy =
         left.is_some_and(|it| it.work == Work::Uninstall && Intent::read(&it.note).remediated);
-    match ledger.policy() {
+    match draft.policy() {
         Some(policy) if was_remedy && policy.remedy == Remedy::Uninstall && policy.remediates() => {
             Next::Run(Step::Remove)
         }
-        Some(policy) if policy.spent && policy.retry_interval.is_none() && !ledger.pass.forced => {
+        Some(policy) if policy.spent && policy.retry_interval.is_none() && !draft.pass.forced => {
             Next::Stall(Stall::RetriesExceeded)
         }
         _ => Next::Run(Step::Upgrade),
     }
 }
 
-fn after_failure(ledger: &Ledger, records: &[Record]) -> Next {
+fn after_failure(draft: &StatusDraft, records: &[Record]) -> Next {
     // No failure is counted when the inputs have changed since, so they deserve a try.
     let remediated = |policy: &Policy| {
-        policy.retry_interval.is_none() && (policy.failures > 0 || ledger.pass.remedy_due)
+        policy.retry_interval.is_none() && (policy.failures > 0 || draft.pass.remedy_due)
     };
-    let Some(policy) = ledger
+    let Some(policy) = draft
         .policy()
         .filter(remediated)
-        .filter(|_| !ledger.pass.forced)
+        .filter(|_| !draft.pass.forced)
     else {
         return Next::Run(Step::Upgrade);
     };
@@ -216,7 +226,7 @@ fn after_failure(ledger: &Ledger, records: &[Record]) -> Next {
     if policy.remedy == Remedy::Uninstall {
         return Next::Run(Step::Remove);
     }
-    let Some(target) = ledger.status.history.rollback_target(policy.ignore_tests) else {
+    let Some(target) = draft.status.history.rollback_target(policy.ignore_tests) else {
         if policy.failures == 0 {
             return Next::Run(Step::Upgrade);
         }

@@ -197,14 +197,14 @@ impl Inputs {
 
 /// The digests of the parts of a spec that change the manifest but are not in Helm's record.
 #[derive(Debug, PartialEq)]
-pub struct Shaping {
+pub struct PostRenderDigests {
     /// Empty if there are no post-renderers.
     pub post_renderers: String,
     /// Empty if there is no common metadata.
     pub common_metadata: String,
 }
 
-impl Shaping {
+impl PostRenderDigests {
     /// Digests a spec.
     pub fn of(release: &HelmRelease, defaults: Defaults) -> Self {
         fn digest(part: Option<&impl Serialize>, algorithm: Algorithm) -> String {

@@ -2,7 +2,7 @@
 
 use pinnace_record::{Algorithm, Digest};
 
-use crate::{Ledger, Step, Wanted};
+use crate::{StatusDraft, Step, Wanted};
 
 /// Follows the digest in a note. It is no hexadecimal digit.
 const REMEDIATED: char = 'r';
@@ -15,8 +15,8 @@ pub(crate) struct Intent {
 }
 
 impl Intent {
-    pub fn of(ledger: &Ledger, step: Step, wanted: &Wanted) -> Self {
-        let (chart, spec) = (&wanted.chart, &ledger.release.spec);
+    pub fn of(draft: &StatusDraft, step: Step, wanted: &Wanted) -> Self {
+        let (chart, spec) = (&wanted.chart, &draft.release.spec);
         let parts = (
             &chart.name,
             &chart.version,
@@ -25,7 +25,7 @@ impl Intent {
             &spec.common_metadata,
         );
         let digest = Digest::of_json(Algorithm::Sha256, &parts);
-        let remediated = |attempt| ledger.policy_of(attempt).remediates_next_failure();
+        let remediated = |attempt| draft.policy_of(attempt).remediates_next_failure();
         Self {
             inputs: digest
                 .map(|it| it.hex()[..16].to_owned())

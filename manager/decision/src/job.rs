@@ -7,7 +7,7 @@ use pinnace_api::{
 use pinnace_proto::{self as proto, ApplyMethod, Job, job::Action};
 use pinnace_record::shorten_name;
 
-use crate::{Defaults, Inputs, Ledger, Step, intent::Intent};
+use crate::{Defaults, Inputs, StatusDraft, Step, intent::Intent};
 
 /// How long a step may wait.
 pub fn timeout(spec: &Spec, step: Step) -> Duration {
@@ -77,8 +77,8 @@ pub fn known(status: &Status) -> Vec<proto::KnownRevision> {
 }
 
 /// The job for a step. The caller adds what the spec does not say, such as credentials.
-pub fn build(ledger: &Ledger, step: Step, inputs: &Inputs, chart_digest: &str) -> Job {
-    let (release, status, defaults) = (&ledger.release, &ledger.status, ledger.defaults);
+pub fn build(draft: &StatusDraft, step: Step, inputs: &Inputs, chart_digest: &str) -> Job {
+    let (release, status, defaults) = (&draft.release, &draft.status, draft.defaults);
     let spec = &release.spec;
     let timeout_millis = timeout(spec, step)
         .0
@@ -96,11 +96,11 @@ pub fn build(ledger: &Ledger, step: Step, inputs: &Inputs, chart_digest: &str) -
         ..Default::default()
     };
     let target = proto::Target {
-        note: Intent::of(ledger, step, &inputs.wanted).into_note(),
+        note: Intent::of(draft, step, &inputs.wanted).into_note(),
         ..target(release, status)
     };
     let resumed =
-        |step, with_chart| as_resumption(build(ledger, step, inputs, chart_digest), with_chart);
+        |step, with_chart| as_resumption(build(draft, step, inputs, chart_digest), with_chart);
     let action = match step {
         Step::Inspect => Action::Inspect(proto::Inspect {}),
         Step::Install => {
@@ -163,7 +163,7 @@ pub fn build(ledger: &Ledger, step: Step, inputs: &Inputs, chart_digest: &str) -
             .to_owned(),
             propagation: propagation(spec.uninstall.deletion_propagation).into(),
         }),
-        Step::Plan(change) => return as_plan(build(ledger, change.step(), inputs, chart_digest)),
+        Step::Plan(change) => return as_plan(build(draft, change.step(), inputs, chart_digest)),
         Step::Resume(attempt) => return resumed(start_of(attempt), true),
         Step::FinishOutdated { attempt, .. } => return resumed(start_of(attempt), false),
         Step::ResumeRollback(version) => return resumed(Step::Rollback(version), false),

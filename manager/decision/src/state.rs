@@ -10,7 +10,7 @@ use pinnace_record::{
     shorten_name,
 };
 
-use crate::{Inputs, Ledger, Shaping, Step, intent::Intent};
+use crate::{Inputs, PostRenderDigests, StatusDraft, Step, intent::Intent};
 
 /// Where a release stands.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -36,12 +36,12 @@ pub enum State {
 }
 
 /// Judges the newest record. The first rule that matches wins.
-pub fn classify(ledger: &Ledger, inputs: &Inputs, newest: Option<&Record>) -> State {
+pub fn classify(draft: &StatusDraft, inputs: &Inputs, newest: Option<&Record>) -> State {
     let Some(record) = newest else {
         return State::Absent;
     };
     let stored = Stored::parse(&record.status).unwrap_or_default();
-    let latest = ledger.status.history.latest();
+    let latest = draft.status.history.latest();
     match stored {
         Stored::PendingInstall | Stored::PendingUpgrade | Stored::PendingRollback => {
             return State::Locked;
@@ -52,7 +52,7 @@ pub fn classify(ledger: &Ledger, inputs: &Inputs, newest: Option<&Record>) -> St
         Stored::Deployed | Stored::Failed => {}
     }
     if stored == Stored::Failed
-        && let Some(step) = resumption(ledger, inputs, record)
+        && let Some(step) = resumption(draft, inputs, record)
     {
         return State::Interrupted(step);
     }
@@ -65,15 +65,15 @@ pub fn classify(ledger: &Ledger, inputs: &Inputs, newest: Option<&Record>) -> St
     let chart = &inputs.wanted.chart;
     if (&record.chart_name, &record.chart_version) != (&chart.name, &chart.version)
         || !inputs.values_match(&latest.config_digest)
-        || shaping_changed(ledger)
+        || post_rendering_changed(draft)
     {
         return State::OutOfSync;
     }
-    if ledger.release.spec.test.enable {
+    if draft.release.spec.test.enable {
         if !latest.tested() {
             return State::Untested;
         }
-        if latest.failed_a_test() && ledger.policy().is_some_and(|policy| !policy.ignore_tests) {
+        if latest.failed_a_test() && draft.policy().is_some_and(|policy| !policy.ignore_tests) {
             return State::Failed;
         }
     }
@@ -86,8 +86,8 @@ pub fn unfinished(record: &Record) -> Option<Unfinished> {
 }
 
 /// The step that finishes what helm-controller, which has no runner to lose, would have finished.
-fn resumption(ledger: &Ledger, inputs: &Inputs, record: &Record) -> Option<Step> {
-    let unfinished = unfinished(record).filter(|_| is_owner(&ledger.release, record))?;
+fn resumption(draft: &StatusDraft, inputs: &Inputs, record: &Record) -> Option<Step> {
+    let unfinished = unfinished(record).filter(|_| is_owner(&draft.release, record))?;
     let attempt = match unfinished.work {
         Work::Install => Attempt::Install,
         Work::Upgrade => Attempt::Upgrade,
@@ -96,7 +96,7 @@ fn resumption(ledger: &Ledger, inputs: &Inputs, record: &Record) -> Option<Step>
     };
     let (resume, intent) = (Step::Resume(attempt), Intent::read(&unfinished.note));
     Some(
-        if intent.inputs == Intent::of(ledger, resume, &inputs.wanted).inputs {
+        if intent.inputs == Intent::of(draft, resume, &inputs.wanted).inputs {
             resume
         } else {
             Step::FinishOutdated {
@@ -112,18 +112,18 @@ pub(crate) fn describes(snapshot: &Snapshot, record: &Record) -> bool {
     snapshot.api_version != SNAPSHOT_VERSION || snapshot.digest == record.digest
 }
 
-fn shaping_changed(ledger: &Ledger) -> bool {
-    let status = &ledger.status;
+fn post_rendering_changed(draft: &StatusDraft) -> bool {
+    let status = &draft.status;
     // Older controllers stored no such digests, so a generation that was released is left alone.
-    if status.observed_generation == ledger.release.generation()
+    if status.observed_generation == draft.release.generation()
         && !status.conditions.is(RELEASED, Truth::False)
         && status.conditions.get(APPROVED).is_none()
     {
         return false;
     }
-    let shaping = Shaping::of(&ledger.release, ledger.defaults);
-    shaping.post_renderers != status.observed_post_renderers_digest
-        || shaping.common_metadata != status.observed_common_metadata_digest
+    let digests = PostRenderDigests::of(&draft.release, draft.defaults);
+    digests.post_renderers != status.observed_post_renderers_digest
+        || digests.common_metadata != status.observed_common_metadata_digest
 }
 
 /// Whether the record names this HelmRelease as its owner.
@@ -141,8 +141,8 @@ pub fn other_owner<'a>(release: &HelmRelease, record: &'a Record) -> Option<(&'a
 }
 
 /// What has changed so that the release in the status must be uninstalled first, if anything.
-pub fn target_change(ledger: &Ledger, chart_name: &str) -> Option<&'static str> {
-    let (release, status) = (&ledger.release, &ledger.status);
+pub fn target_change(draft: &StatusDraft, chart_name: &str) -> Option<&'static str> {
+    let (release, status) = (&draft.release, &draft.status);
     let latest = status
         .history
         .latest()

@@ -6,6 +6,13 @@ use pinnace_api::helm_release::{ConfigKind, HelmRelease, ValuesReference};
 use pinnace_format::{set, values, yaml};
 use serde_json::Value;
 
+/// The most text that the objects in one release's `valuesFrom` may hold together.
+pub const MAX_TEXT: usize = 16 << 20;
+/// The most memory that one release's values may take, as [`weight`] estimates it.
+const MAX_WEIGHT: usize = 32 << 20;
+/// Each entry goes over the values so far. This bounds that work.
+const MAX_COPIED: usize = 32 * MAX_WEIGHT;
+
 /// Helm values.
 pub type Values = serde_json::Map<String, Value>;
 /// The `data` of a ConfigMap or Secret.
@@ -20,6 +27,8 @@ pub struct Composed {
     pub values: Values,
     /// Each piece of text that came from a Secret.
     pub secrets: Vec<String>,
+    /// About how many bytes of memory the values take.
+    pub weight: usize,
 }
 
 /// The values cannot be composed. Never quotes a Secret.
@@ -28,6 +37,9 @@ pub enum ValuesError {
     /// `spec.values` is not a map.
     #[error("could not read spec.values: {0}")]
     Inline(String),
+    /// They would cost the manager too much.
+    #[error("the values are too large: {0}")]
+    TooLarge(String),
     /// A reference is missing or unreadable.
     #[error(
         "could not resolve {kind:?} chart values reference '{object}' with key '{key}': {cause}"
@@ -52,11 +64,15 @@ pub fn compose(release: &HelmRelease, objects: &Objects) -> Result<Composed, Val
         None => Values::new(),
     };
     let mut composed = Composed::default();
+    let (inline_weight, mut read, mut copied) = (weight(&inline), 0, 0);
     for reference in &release.spec.values_from {
         let key = reference.values_key.as_deref().unwrap_or("values.yaml");
         let object = objects.get(&(reference.kind, reference.name.clone()));
         let added = match object.map(|data| data.get(key)) {
-            Some(Some(text)) => composed.add(reference, text, &mut inline),
+            Some(Some(text)) => {
+                read += text.len();
+                composed.add(reference, text, &mut inline)
+            }
             _ if reference.optional => Ok(()),
             Some(None) => Err("key not found".to_owned()),
             None => Err(format!(
@@ -70,9 +86,39 @@ pub fn compose(release: &HelmRelease, objects: &Objects) -> Result<Composed, Val
             key: key.to_owned(),
             cause,
         })?;
+        composed.weight = weight(&composed.values);
+        copied += composed.weight + inline_weight;
+        if read > MAX_TEXT || copied > MAX_COPIED {
+            return Err(ValuesError::TooLarge(
+                "valuesFrom has too many entries for values of this size; merge some".to_owned(),
+            ));
+        }
+        if composed.weight > MAX_WEIGHT {
+            return Err(ValuesError::TooLarge(format!(
+                "with {:?} '{}' they take more than {} MiB",
+                reference.kind,
+                reference.name,
+                MAX_WEIGHT >> 20
+            )));
+        }
     }
     values::merge(&mut composed.values, inline);
+    composed.weight = weight(&composed.values);
     Ok(composed)
+}
+
+fn weight(values: &Values) -> usize {
+    fn of(value: &Value) -> usize {
+        size_of::<Value>()
+            + match value {
+                Value::String(text) => text.len(),
+                Value::Array(items) => items.iter().map(of).sum(),
+                Value::Object(fields) => weight(fields),
+                Value::Number(_) | Value::Bool(_) | Value::Null => 0,
+            }
+    }
+    let entry = |(key, value): (&String, &Value)| size_of::<String>() + key.len() + of(value);
+    values.iter().map(entry).sum()
 }
 
 impl Composed {

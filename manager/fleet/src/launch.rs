@@ -16,12 +16,13 @@ use pinnace_api::runner_class::Placement;
 use pinnace_proto::{Grant, Place, RunnerIdentity};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Authority, LeaseError, Shared, StartCause, pool::Tenant, roster::Class, sweep};
+use crate::{Authority, ReservationError, Shared, StartCause, pool::Tenant, roster::Class, sweep};
 
 pub(crate) use health::{Health, PodView};
 pub(crate) use pod::{AUDIENCE, selector};
 
 const NAME_PREFIX: &str = "pinnace-runner-";
+const RANDOM_DIGITS: usize = 12;
 
 /// A runner to look after.
 pub(crate) struct Supervision {
@@ -47,7 +48,24 @@ impl Supervision {
 }
 
 pub(crate) fn new_name() -> String {
-    format!("{NAME_PREFIX}{:012x}", rand::random::<u64>() >> 16)
+    format!(
+        "{NAME_PREFIX}{:0RANDOM_DIGITS$x}",
+        rand::random::<u64>() >> 16
+    )
+}
+
+/// Blanks the random part of runners' names, so that a cause that repeats reads the same each time.
+pub fn without_runner_names(text: &str) -> String {
+    let mut pieces = text.split(NAME_PREFIX);
+    let mut blanked = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let is_random = |(start, _): &(&str, &str)| start.bytes().all(|it| it.is_ascii_hexdigit());
+        match piece.split_at_checked(RANDOM_DIGITS).filter(is_random) {
+            Some((_, rest)) => blanked.extend([NAME_PREFIX, "*", rest]),
+            None => blanked.extend([NAME_PREFIX, piece]),
+        }
+    }
+    blanked
 }
 
 pub(crate) fn is_runner_name(name: &str) -> bool {
@@ -132,7 +150,11 @@ pub(crate) async fn supervise(shared: Arc<Shared>, runner: Supervision) {
 }
 
 /// Returns once the pod exists, or the process has exited.
-async fn launch(shared: &Shared, runner: &Supervision, class: &Class) -> Result<(), LeaseError> {
+async fn launch(
+    shared: &Shared,
+    runner: &Supervision,
+    class: &Class,
+) -> Result<(), ReservationError> {
     let identity = &runner.identity;
     match (&identity.grant, &identity.place) {
         (Grant::Issued { namespace, account }, _) => {
@@ -150,7 +172,11 @@ async fn launch(shared: &Shared, runner: &Supervision, class: &Class) -> Result<
     }
 }
 
-async fn require_account(shared: &Shared, namespace: &str, name: &str) -> Result<(), LeaseError> {
+async fn require_account(
+    shared: &Shared,
+    namespace: &str,
+    name: &str,
+) -> Result<(), ReservationError> {
     let failed = |error| refusal(error, namespace);
     let accounts = Api::<ServiceAccount>::namespaced(shared.client.clone(), namespace);
     if is_object_name(name) && (accounts.get_metadata_opt(name).await.map_err(failed)?).is_some() {
@@ -162,9 +188,9 @@ async fn require_account(shared: &Shared, namespace: &str, name: &str) -> Result
         (found.map_err(failed)?).is_none_or(|it| it.metadata.deletion_timestamp.is_some());
     let (namespace, name) = (namespace.into(), name.into());
     Err(if is_going {
-        LeaseError::NamespaceTerminating { namespace }
+        ReservationError::NamespaceTerminating { namespace }
     } else {
-        LeaseError::ServiceAccountMissing { namespace, name }
+        ReservationError::ServiceAccountMissing { namespace, name }
     })
 }
 
@@ -174,7 +200,7 @@ async fn create_anchor(
     runner: &RunnerIdentity,
     class: &Class,
     namespace: &str,
-) -> Result<(), LeaseError> {
+) -> Result<(), ReservationError> {
     let secret = Secret {
         metadata: ObjectMeta {
             name: Some(runner.name.clone()),
@@ -192,14 +218,14 @@ async fn create_anchor(
 
 /// Names the rule behind an API error. Admission plug-ins share a status code, and differ only in
 /// their words.
-pub(crate) fn refusal(error: kube::Error, namespace: &str) -> LeaseError {
+pub(crate) fn refusal(error: kube::Error, namespace: &str) -> ReservationError {
     let kube::Error::Api(status) = error else {
         return StartCause::Other.because(error.to_string());
     };
     let mut causes = status.details.iter().flat_map(|details| &details.causes);
     if causes.any(|cause| cause.reason == "NamespaceTerminating") {
         let namespace = namespace.into();
-        return LeaseError::NamespaceTerminating { namespace };
+        return ReservationError::NamespaceTerminating { namespace };
     }
     let says = |words| status.message.contains(words);
     let cause = if says("quota:") || says(" usage per ") {
@@ -211,5 +237,5 @@ pub(crate) fn refusal(error: kube::Error, namespace: &str) -> LeaseError {
     } else {
         StartCause::Other
     };
-    cause.because(status.message)
+    cause.because(without_runner_names(&status.message))
 }

@@ -1,4 +1,4 @@
-//! Starts, enrols and leases runners.
+//! Starts, enrols and reserves runners.
 //!
 //! All state is in one [`roster::Roster`], behind a lock that is never held across an await.
 //! The gRPC server, the watches and each runner's supervisor tell it what happened; it asks the
@@ -7,11 +7,11 @@
 mod enrol;
 mod fence;
 mod launch;
-mod lease;
 mod metrics;
 mod options;
 mod pool;
 mod request;
+mod reservation;
 mod roster;
 mod server;
 mod sweep;
@@ -28,10 +28,13 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
 pub use fence::Fence;
-pub use lease::{JobEvent, Lease, Loss, LossCause, RunningJob};
+pub use launch::without_runner_names;
 pub use metrics::FleetMetrics;
 pub use options::FleetOptions;
-pub use request::{Authority, LeaseError, LeaseRequest, ReleaseRef, StartCause, Urgency};
+pub use request::{
+    Authority, ObjectRef, ReservationError, ReservationRequest, StartCause, Urgency,
+};
+pub use reservation::{JobEvent, Loss, LossCause, Reservation, RunningJob};
 pub use server::listen;
 pub use trust::TrustError;
 
@@ -91,6 +94,15 @@ impl Shared {
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(task));
     }
+
+    /// Runs a task without which the fleet cannot work. If it ends or panics, the fleet shuts down.
+    fn spawn_essential(&self, task: impl Future + Send + 'static) {
+        let stops_the_fleet = self.shutdown.clone().drop_guard();
+        self.spawn(async move {
+            task.await;
+            drop(stops_the_fleet);
+        });
+    }
 }
 
 impl Fleet {
@@ -133,10 +145,10 @@ impl Fleet {
             listed.map_err(|_| StartError::List(kind))?;
         }
         shared.roster().inherit_pods();
-        shared.spawn(store.follow(shared.clone()));
-        shared.spawn(sweep::run(shared.clone()));
-        shared.spawn(keep_time(shared.clone()));
-        shared.spawn(spawn_supervisors(shared.clone(), supervisions));
+        shared.spawn_essential(store.follow(shared.clone()));
+        shared.spawn_essential(sweep::run(shared.clone()));
+        shared.spawn_essential(keep_time(shared.clone()));
+        shared.spawn_essential(spawn_supervisors(shared.clone(), supervisions));
         server::serve(&shared, listener);
         stop_on_error.disarm();
         tracing::info!(address = %listening, "accepting runners");
@@ -147,19 +159,19 @@ impl Fleet {
     ///
     /// Dropping the future gives up the place in the queue. If the release then asks again, that
     /// counts as a correction and is served first.
-    pub async fn lease(
+    pub async fn reserve(
         &self,
-        request: LeaseRequest,
+        request: ReservationRequest,
         on_wait: impl FnMut(&str) + Send,
-    ) -> Result<Lease, LeaseError> {
-        lease::acquire(&self.0, &request, on_wait).await
+    ) -> Result<Reservation, ReservationError> {
+        reservation::acquire(&self.0, &request, on_wait).await
     }
 
     /// The unacknowledged job that a runner holds for `release`, and that job's context.
     ///
     /// Just after start-up this waits for the previous leader's runners to reconnect.
-    pub async fn resume(&self, release: &ReleaseRef) -> Option<(RunningJob, Vec<u8>)> {
-        lease::resume(&self.0, release).await
+    pub async fn resume(&self, release: &ObjectRef) -> Option<(RunningJob, Vec<u8>)> {
+        reservation::resume(&self.0, release).await
     }
 
     /// Whether the writer that a pending record's labels name can still write.
@@ -170,7 +182,12 @@ impl Fleet {
         fence::judge(&self.0, fence::Writer::from_labels(labels)).boxed()
     }
 
-    /// Refuses further leases, removes the runners that have no job, and waits for the jobs that
+    /// Returns once the fleet has shut down, whether it was told to or one of its tasks has failed.
+    pub async fn stopped(&self) {
+        self.0.shutdown.cancelled().await;
+    }
+
+    /// Refuses further reservations, removes the runners that have no job, and waits for the jobs that
     /// would end with the manager. Jobs in pods carry on for the next leader.
     pub async fn drain(&self) {
         self.0.roster().drain();

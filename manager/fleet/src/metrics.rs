@@ -14,7 +14,7 @@ use prometheus_client::{
 };
 
 use crate::{
-    LeaseError, LossCause, StartCause,
+    LossCause, ReservationError, StartCause,
     pool::{Activity, Pool},
 };
 
@@ -79,7 +79,7 @@ impl FleetMetrics {
         }
     }
 
-    pub(crate) fn leased(&self, class: &str, waited: Duration) {
+    pub(crate) fn reserved(&self, class: &str, waited: Duration) {
         (self.queue_wait.get_or_create(&labels([("class", class)]))).observe(waited.as_secs_f64());
     }
 
@@ -88,8 +88,8 @@ impl FleetMetrics {
         self.count_start(class, "started");
     }
 
-    pub(crate) fn start_failed(&self, class: &str, error: &LeaseError) {
-        let LeaseError::Start { cause, .. } = error else {
+    pub(crate) fn start_failed(&self, class: &str, error: &ReservationError) {
+        let ReservationError::Start { cause, .. } = error else {
             return self.count_start(class, "no_account");
         };
         let outcome = match cause {

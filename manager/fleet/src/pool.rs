@@ -18,7 +18,7 @@ use crate::{Authority, Urgency};
 
 /// A runner whose job has waited this long for a workload is not about to come back.
 const LONG_WAIT: Duration = Duration::from_secs(2);
-/// Nor is one that has been leased for this long, whatever it does.
+/// Nor is one that has been reserved for this long, whatever it does.
 const LONG_LEASE: Duration = Duration::from_secs(30);
 /// Requests closer together than this are one batch.
 const BATCH_GAP: Duration = Duration::from_secs(1);
@@ -67,7 +67,7 @@ pub(crate) enum Activity {
     Starting,
     Idle,
     Working,
-    /// Leased, but using next to no CPU and not about to come back.
+    /// Reserved, but using next to no CPU and not about to come back.
     Waiting,
 }
 
@@ -89,7 +89,7 @@ enum Priority {
 enum State {
     Starting,
     Idle,
-    Leased { waiting_since: Option<Instant> },
+    Reserved { waiting_since: Option<Instant> },
 }
 
 struct Member {
@@ -106,13 +106,13 @@ impl Member {
         match self.state {
             State::Starting => Activity::Starting,
             State::Idle => Activity::Idle,
-            State::Leased { waiting_since }
+            State::Reserved { waiting_since }
                 if waiting_since.is_some_and(|since| now - since >= LONG_WAIT)
                     || now - self.since >= LONG_LEASE =>
             {
                 Activity::Waiting
             }
-            State::Leased { .. } => Activity::Working,
+            State::Reserved { .. } => Activity::Working,
         }
     }
 }
@@ -157,7 +157,7 @@ impl Pool {
         }
     }
 
-    /// The class changed: no present runner gets another lease, and the queue must ask again.
+    /// The class changed: no present runner gets another reservation, and the queue must ask again.
     pub fn reset(&mut self, limits: Limits) -> Vec<Ticket> {
         self.limits = limits;
         for member in self.members.values_mut() {
@@ -222,7 +222,7 @@ impl Pool {
         self.gave_up.insert(release.to_owned(), now);
     }
 
-    /// The runner has started, or its lease has ended.
+    /// The runner has started, or its reservation has ended.
     pub fn free(&mut self, runner: &str, now: Instant) {
         let Some(member) = self.members.get_mut(runner) else {
             return;
@@ -235,10 +235,10 @@ impl Pool {
                     demand.back_off = None;
                 }
             }
-            (State::Leased { .. }, Some(demand)) => {
+            (State::Reserved { .. }, Some(demand)) => {
                 demand.lease_time = Some(demand.lease_time.map_or(took, |mean| blend(mean, took)));
             }
-            (State::Leased { .. } | State::Idle, _) => {}
+            (State::Reserved { .. } | State::Idle, _) => {}
         }
         member.state = State::Idle;
         member.since = now;
@@ -247,7 +247,7 @@ impl Pool {
     /// Whether the runner's job is now waiting for a workload.
     pub fn set_waiting(&mut self, runner: &str, waiting: bool, now: Instant) {
         let state = self.members.get_mut(runner).map(|member| &mut member.state);
-        if let Some(State::Leased { waiting_since }) = state {
+        if let Some(State::Reserved { waiting_since }) = state {
             *waiting_since = waiting.then(|| waiting_since.unwrap_or(now));
         }
     }

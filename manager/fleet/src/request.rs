@@ -1,8 +1,8 @@
 //! What is asked of the fleet, and why it may refuse.
 
-/// A HelmRelease.
+/// The object that work is done for.
 #[derive(Clone, Debug)]
-pub struct ReleaseRef {
+pub struct ObjectRef {
     /// Its namespace.
     pub namespace: String,
     /// Its name.
@@ -13,9 +13,9 @@ pub struct ReleaseRef {
 
 /// A request for a runner.
 #[derive(Clone, Debug)]
-pub struct LeaseRequest {
+pub struct ReservationRequest {
     /// The release that it will work for.
-    pub release: ReleaseRef,
+    pub release: ObjectRef,
     /// The rights that it needs.
     pub authority: Authority,
     /// Whether the release's namespace is a trusted one.
@@ -51,7 +51,7 @@ pub enum Urgency {
 
 /// Why a release gets no runner. The text is meant for its status.
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum LeaseError {
+pub enum ReservationError {
     /// There is no such class.
     #[error(
         "RunnerClass '{class}' not found: an administrator can create it, or the annotation \
@@ -148,8 +148,8 @@ impl StartCause {
         }
     }
 
-    pub(crate) fn because(self, message: impl Into<String>) -> LeaseError {
-        LeaseError::Start {
+    pub(crate) fn because(self, message: impl Into<String>) -> ReservationError {
+        ReservationError::Start {
             cause: self,
             message: message.into(),
         }

@@ -19,7 +19,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::DropGuard;
 
 use crate::{
-    FleetMetrics, FleetOptions, LeaseError, Loss, LossCause, StartCause,
+    FleetMetrics, FleetOptions, Loss, LossCause, ReservationError, StartCause,
     launch::{self, Supervision},
     pool::{Pool, Ticket},
     server::Socket,
@@ -58,7 +58,7 @@ struct Runner {
     starting: Option<Starting>,
     session: Option<sessions::Session>,
     absent_since: Option<Instant>,
-    /// A [`Lease`](crate::Lease) or [`RunningJob`](crate::RunningJob) has it.
+    /// A [`Reservation`](crate::Reservation) or [`RunningJob`](crate::RunningJob) has it.
     held: bool,
     reusable: bool,
     job: Option<jobs::Slot>,
@@ -82,7 +82,7 @@ pub(crate) struct Roster {
     runners: HashMap<String, Runner>,
     /// One for each runner, which bounds the memory that its messages can take.
     connections: HashMap<String, Socket>,
-    waiting: HashMap<Ticket, oneshot::Sender<Result<String, LeaseError>>>,
+    waiting: HashMap<Ticket, oneshot::Sender<Result<String, ReservationError>>>,
     /// Numbers tickets and sessions.
     counter: u64,
     pods: pods::Pods,
@@ -174,7 +174,7 @@ impl Roster {
         Some(&mut self.classes.get_mut(class)?.pool)
     }
 
-    pub fn start_failed(&mut self, name: &str, error: &LeaseError) {
+    pub fn start_failed(&mut self, name: &str, error: &ReservationError) {
         let Some(runner) = self.runners.get(name).filter(|it| it.starting.is_some()) else {
             return;
         };
@@ -241,7 +241,7 @@ impl Roster {
     pub fn drain(&mut self) {
         self.draining = true;
         for (_, waiter) in self.waiting.drain() {
-            let _gone = waiter.send(Err(LeaseError::Draining));
+            let _gone = waiter.send(Err(ReservationError::Draining));
         }
         for name in self.names(|runner| !runner.is_in_use()) {
             self.remove(&name);

@@ -4,6 +4,7 @@
 //! certificate, reaches the one that has jobs and takes large messages.
 
 mod dispatch;
+mod throttle;
 
 use std::{io, net::Shutdown, os::fd::AsFd, sync::Arc, time::Duration};
 
@@ -64,16 +65,16 @@ pub(crate) fn serve(shared: &Arc<Shared>, listener: TcpListener) {
     let enrolment = enrolment.max_decoding_message_size(MAX_ENROLMENT_BYTES);
     let enrolling = server().max_connection_age(ENROLMENT_TIME);
     let enrolling = enrolling.max_connection_age_grace(ENROLMENT_TIME);
-    tokio::spawn(enrolling.serve_with_incoming_shutdown(enrolment, connections, stop()));
+    shared.spawn_essential(enrolling.serve_with_incoming_shutdown(enrolment, connections, stop()));
 
     let (certified, connections) = channel();
     let dispatch = DispatchServer::new(Service(shared.clone()));
     let dispatch = dispatch.max_decoding_message_size(MAX_REPORT_BYTES);
     let dispatching = server().http2_keepalive_interval(Some(KEEP_ALIVE));
     let dispatching = dispatching.http2_keepalive_timeout(Some(KEEP_ALIVE));
-    tokio::spawn(dispatching.serve_with_incoming_shutdown(dispatch, connections, stop()));
+    shared.spawn_essential(dispatching.serve_with_incoming_shutdown(dispatch, connections, stop()));
 
-    shared.spawn(accept(shared.clone(), listener, anonymous, certified));
+    shared.spawn_essential(accept(shared.clone(), listener, anonymous, certified));
 }
 
 fn channel() -> (

@@ -13,8 +13,9 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Resource, ResourceExt,
-    api::{DeleteParams, ListParams},
+    api::{ApiResource, DeleteParams, ListParams},
 };
+use pinnace_client::RawMetadata;
 use serde::de::DeserializeOwned;
 
 use crate::{
@@ -58,8 +59,9 @@ async fn list_secrets(shared: &Shared) -> kube::Result<Vec<Key>> {
     // From the server's cache: otherwise it would read every Helm record in the cluster.
     let params = ListParams::default().match_any();
     let params = params.labels(&launch::selector(shared));
-    let secrets = Api::<Secret>::all(shared.client.clone());
-    let secrets = secrets.list_metadata(&params).await?;
+    let secrets = ApiResource::erase::<Secret>(&());
+    let secrets = Api::<RawMetadata>::all_with(shared.client.clone(), &secrets);
+    let secrets = secrets.list(&params).await?;
     let keys = secrets.iter().map(key);
     Ok(keys
         .filter(|(_, name)| launch::is_runner_name(name))

@@ -61,16 +61,16 @@ fn new_keyring(earlier: &[&Keyring]) -> Keyring {
     Keyring::after(earlier, authority, HOUR, unix_now())
 }
 
-fn release(namespace: &str) -> ReleaseRef {
-    ReleaseRef {
+fn release(namespace: &str) -> ObjectRef {
+    ObjectRef {
         namespace: namespace.into(),
         name: "web".into(),
         uid: format!("uid-{namespace}"),
     }
 }
 
-fn request(namespace: &str) -> LeaseRequest {
-    LeaseRequest {
+fn request(namespace: &str) -> ReservationRequest {
+    ReservationRequest {
         release: release(namespace),
         authority: Authority::Remote {
             identity: "there".into(),
@@ -175,19 +175,23 @@ impl Manager {
         Session::open(self.dial(&papers.authorities, Some(papers)).await?, held).await
     }
 
-    /// Asks for a lease, and returns once a runner is to be launched for it.
-    async fn want(&mut self, namespace: &str) -> (tokio::task::JoinHandle<Lease>, Supervision) {
+    /// Asks for a reservation, and returns once a runner is to be launched for it.
+    async fn want(
+        &mut self,
+        namespace: &str,
+    ) -> (tokio::task::JoinHandle<Reservation>, Supervision) {
         let (fleet, request) = (self.fleet.clone(), request(namespace));
-        let lease = tokio::spawn(async move { fleet.lease(request, |_| {}).await.unwrap() });
-        (lease, self.launches.recv().await.unwrap())
+        let reservation =
+            tokio::spawn(async move { fleet.reserve(request, |_| {}).await.unwrap() });
+        (reservation, self.launches.recv().await.unwrap())
     }
 
-    async fn lease(&mut self, namespace: &str) -> (Lease, Papers, Session) {
-        let (lease, launch) = self.want(namespace).await;
+    async fn reserve(&mut self, namespace: &str) -> (Reservation, Papers, Session) {
+        let (reservation, launch) = self.want(namespace).await;
         let token = launch.token.unwrap();
         let papers = self.enrol(&launch.identity.name, &token).await.unwrap();
         let session = self.attach(&papers, None).await.unwrap();
-        (lease.await.unwrap(), papers, session)
+        (reservation.await.unwrap(), papers, session)
     }
 }
 

@@ -9,27 +9,31 @@ use axum::{
     routing::get,
 };
 use prometheus_client::{encoding::text::encode, registry::Registry};
+use tokio::task::JoinSet;
 
-use super::metrics::Metrics;
+use super::{health::Health, metrics::Metrics};
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// A standby replica is ready too: otherwise a rolling update could never replace the leader.
-pub async fn serve_probes(address: &str) -> anyhow::Result<()> {
-    let ok = get(async || "ok");
-    serve(
-        address,
-        Router::new()
-            .route("/healthz", ok.clone())
-            .route("/readyz", ok),
-    )
-    .await
+pub async fn serve_probes(
+    address: &str,
+    health: Health,
+    tasks: &mut JoinSet<()>,
+) -> anyhow::Result<()> {
+    let probe = get(move || async move {
+        let failure = |problem| Err((StatusCode::INTERNAL_SERVER_ERROR, problem));
+        health.problem().map_or(Ok("ok"), failure)
+    });
+    let routes = (Router::new().route("/healthz", probe.clone())).route("/readyz", probe);
+    serve(address, routes, tasks).await
 }
 
 pub async fn serve_metrics(
     address: &str,
     registry: Registry,
     metrics: Metrics,
+    tasks: &mut JoinSet<()>,
 ) -> anyhow::Result<()> {
     let registry = Arc::new(registry);
     let scrape = move || async move {
@@ -40,16 +44,16 @@ pub async fn serve_metrics(
             .map(|()| ([(CONTENT_TYPE, OPEN_METRICS)], text))
             .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     };
-    serve(address, Router::new().route("/metrics", get(scrape))).await
+    serve(address, Router::new().route("/metrics", get(scrape)), tasks).await
 }
 
-async fn serve(address: &str, routes: Router) -> anyhow::Result<()> {
+async fn serve(address: &str, routes: Router, tasks: &mut JoinSet<()>) -> anyhow::Result<()> {
     if matches!(address, "" | "0") {
         return Ok(());
     }
     let listener = pinnace_fleet::listen(address)
         .await
         .with_context(|| format!("cannot listen on {address}"))?;
-    tokio::spawn(axum::serve(listener, routes).into_future());
+    tasks.spawn(async { drop(axum::serve(listener, routes).await) });
     Ok(())
 }

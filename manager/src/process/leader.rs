@@ -19,8 +19,8 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
     HOSTNAME,
-    hold::Hold,
     options::{Election, Options},
+    pause::Pause,
 };
 
 /// A standby looks more often than the leader writes, so that a hand-over is quick.
@@ -32,7 +32,7 @@ pub struct Elector<'a> {
     identity: String,
     timing: &'a Election,
     tenure: Tenure,
-    hold: Hold,
+    pause: Pause,
     renewed: Instant,
 }
 
@@ -50,7 +50,7 @@ fn lease_name(selector: &str) -> String {
 impl<'a> Elector<'a> {
     pub fn new(client: Client, options: &'a Options) -> Self {
         Self {
-            hold: Hold::new(client.clone(), options),
+            pause: Pause::new(client.clone(), options),
             leases: Api::namespaced(client, options.own_namespace()),
             name: lease_name(&options.watch_label_selector),
             identity: format!("{}_{:032x}", *HOSTNAME, rand::random::<u128>()),
@@ -63,19 +63,19 @@ impl<'a> Elector<'a> {
     /// Returns once this replica leads.
     pub async fn acquire(&mut self) {
         tracing::info!(lease = self.name, "waiting to lead");
-        while timeout(self.timing.renew_deadline.0, self.try_to_hold()).await != Ok(true) {
+        while !self.try_to_lead().await {
             sleep(self.timing.retry_period.0.min(STANDBY_PERIOD)).await;
         }
         tracing::info!(lease = self.name, "leading");
     }
 
     /// Renews the Lease, and returns once that has failed for too long.
-    pub async fn hold(&mut self) {
+    pub async fn renew(&mut self) {
         loop {
             let deadline = self.renewed + self.timing.renew_deadline.0;
             let renewal = async {
                 sleep(self.timing.retry_period.0).await;
-                self.try_to_hold().await
+                self.try_to_lead().await
             };
             if timeout_at(deadline, renewal).await.is_err() {
                 return;
@@ -97,9 +97,14 @@ impl<'a> Elector<'a> {
         Ok(())
     }
 
-    async fn try_to_hold(&mut self) -> bool {
+    async fn try_to_lead(&mut self) -> bool {
         let start = Instant::now();
-        match self.write().await {
+        // A request that gets no answer must leave time for another.
+        let Ok(written) = timeout(self.timing.renew_deadline.0 / 3, self.write()).await else {
+            tracing::error!(lease = self.name, "the API server did not answer in time");
+            return false;
+        };
+        match written {
             Ok(held) => {
                 if held {
                     self.renewed = start;
@@ -128,8 +133,8 @@ impl<'a> Elector<'a> {
         let now = Some(MicroTime(Timestamp::now()));
         if spec.holder_identity.as_ref() != Some(&self.identity) {
             // Both are asked each time, so that their terms run side by side.
-            let held_back = self.hold.read().await?.is_some();
-            if self.tenure.is_running(spec) || held_back {
+            let paused = self.pause.read().await?.is_some();
+            if self.tenure.is_running(spec) || paused {
                 return Ok(false);
             }
             spec.holder_identity = Some(self.identity.clone());

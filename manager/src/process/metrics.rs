@@ -9,6 +9,7 @@ use std::{
 
 use futures::{FutureExt, future::BoxFuture};
 use parking_lot::Mutex;
+use pinnace_client::Key;
 use pinnace_decision::End;
 use prometheus_client::{
     metrics::{
@@ -21,8 +22,6 @@ use prometheus_client::{
 };
 use tower::Service;
 
-use crate::cluster::Key;
-
 type Labels<const N: usize> = [(&'static str, String); N];
 type Histograms<const N: usize> = Family<Labels<N>, Histogram, fn() -> Histogram>;
 type Reading = Gauge<f64, AtomicU64>;
@@ -32,7 +31,7 @@ const TICKS_PER_SECOND: f64 = 100.0;
 
 #[derive(Clone)]
 pub struct Metrics {
-    by_release: Histograms<3>,
+    by_object: Histograms<3>,
     reconciles: Family<Labels<2>, Counter>,
     reconcile_time: Histograms<1>,
     work_time: Histograms<2>,
@@ -40,7 +39,8 @@ pub struct Metrics {
     requests: Family<Labels<3>, Counter>,
     cpu: Counter<f64, AtomicU64>,
     resident: Reading,
-    running: Arc<Mutex<BTreeMap<Key, Instant>>>,
+    /// When each reconcile under way began, by kind and UID.
+    running: Arc<Mutex<BTreeMap<&'static str, BTreeMap<String, Instant>>>>,
 }
 
 /// Ten buckets from 10 ms to 30 minutes.
@@ -48,26 +48,26 @@ fn durations() -> Histogram {
     Histogram::new(exponential_buckets(0.01, 180_000_f64.powf(1.0 / 9.0), 10))
 }
 
-fn release_labels(key: &Key) -> Labels<3> {
+fn object_labels(kind: &str, key: &Key) -> Labels<3> {
     [
-        ("kind", "HelmRelease".into()),
+        ("kind", kind.into()),
         ("name", key.name.clone()),
         ("namespace", key.namespace.clone()),
     ]
 }
 
-fn controller() -> (&'static str, String) {
-    ("controller", "helmrelease".into())
+fn controller(kind: &str) -> (&'static str, String) {
+    ("controller", kind.to_lowercase())
 }
 
-fn queue() -> Labels<2> {
-    [controller(), ("name", "helmrelease".into())]
+fn queue(kind: &str) -> Labels<2> {
+    [controller(kind), ("name", kind.to_lowercase())]
 }
 
 impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
         let metrics = Self {
-            by_release: Family::new_with_constructor(durations),
+            by_object: Family::new_with_constructor(durations),
             reconciles: Family::default(),
             reconcile_time: Family::new_with_constructor(durations),
             work_time: Family::new_with_constructor(durations),
@@ -78,7 +78,7 @@ impl Metrics {
             running: Arc::default(),
         };
         let Self {
-            by_release,
+            by_object,
             reconciles,
             reconcile_time,
             work_time,
@@ -91,7 +91,7 @@ impl Metrics {
         registry.register(
             "gotk_reconcile_duration_seconds",
             "Reconcile time by release",
-            by_release,
+            by_object,
         );
         registry.register(
             "controller_runtime_reconcile",
@@ -123,54 +123,49 @@ impl Metrics {
         metrics
     }
 
-    pub fn started(&self, key: &Key) {
-        self.running.lock().insert(key.clone(), Instant::now());
+    pub fn started(&self, kind: &'static str, uid: &str) {
+        (self.running.lock().entry(kind).or_default()).insert(uid.to_owned(), Instant::now());
     }
 
-    pub fn ended(&self, key: &Key, end: End) {
-        let Some(start) = self.running.lock().remove(key) else {
+    pub fn ended(&self, kind: &'static str, uid: &str, key: &Key, end: End) {
+        let Some(start) = self.running.lock().entry(kind).or_default().remove(uid) else {
             return;
         };
         let seconds = start.elapsed().as_secs_f64();
-        self.by_release
-            .get_or_create(&release_labels(key))
+        self.by_object
+            .get_or_create(&object_labels(kind, key))
             .observe(seconds);
         self.reconcile_time
-            .get_or_create(&[controller()])
+            .get_or_create(&[controller(kind)])
             .observe(seconds);
-        self.work_time.get_or_create(&queue()).observe(seconds);
+        self.work_time.get_or_create(&queue(kind)).observe(seconds);
         let result = match end {
-            End::Suspended => "success",
+            End::Suspended | End::Gone => "success",
             End::Again => "requeue",
             End::Stalled | End::Contested | End::Backoff | End::Blocked | End::Costly => "error",
             End::Settled
             | End::Held { .. }
             | End::RetryAfter(_)
             | End::AwaitInput
-            | End::AwaitRelease
+            | End::AwaitDependency
             | End::AwaitWriter(_) => "requeue_after",
         };
         self.reconciles
-            .get_or_create(&[controller(), ("result", result.into())])
+            .get_or_create(&[controller(kind), ("result", result.into())])
             .inc();
     }
 
-    pub fn forget(&self, key: &Key) {
-        self.by_release.remove(&release_labels(key));
+    pub fn forget(&self, kind: &str, key: &Key) {
+        self.by_object.remove(&object_labels(kind, key));
     }
 
     /// Takes the readings that are only worth taking for a scrape.
     pub fn refresh(&self) {
-        let oldest = self
-            .running
-            .lock()
-            .values()
-            .min()
-            .map(Instant::elapsed)
-            .unwrap_or_default();
-        self.longest_running
-            .get_or_create(&queue())
-            .set(oldest.as_secs_f64());
+        for (kind, running) in &*self.running.lock() {
+            let oldest = running.values().min().map(Instant::elapsed);
+            (self.longest_running.get_or_create(&queue(kind)))
+                .set(oldest.unwrap_or_default().as_secs_f64());
+        }
 
         let read = |file| std::fs::read_to_string(file).unwrap_or_default();
         let stat = read("/proc/self/stat");

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser};
+use kube::api::ObjectMeta;
 use pinnace_api::Duration;
 use pinnace_decision::Defaults;
 use pinnace_fleet::FleetOptions;
@@ -73,7 +74,7 @@ pub struct Options {
     #[arg(long, value_delimiter = ',')]
     pub feature_gates: Vec<Setting>,
 
-    /// Releases whose inputs are gathered at once. Waiting for a runner does not count.
+    /// Releases of one namespace whose inputs are gathered at once; four times as many in all.
     #[arg(long, default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
     pub concurrent: u16,
     /// How often an awaited dependency or source is checked, besides whenever it changes.
@@ -256,6 +257,12 @@ impl Options {
     /// The one namespace that is watched, if not all are.
     pub fn scope(&self) -> Option<&str> {
         (!self.watch_all_namespaces).then(|| self.own_namespace())
+    }
+
+    /// Whether an object belongs to this shard.
+    pub fn selects(&self, metadata: &ObjectMeta) -> bool {
+        let label = |key: &str| metadata.labels.as_ref()?.get(key).map(String::as_str);
+        (self.watch_label_selector.parse::<LabelSelector>()).is_ok_and(|it| it.matches_with(label))
     }
 
     pub fn trusts(&self, namespace: &str) -> bool {

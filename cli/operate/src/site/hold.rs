@@ -55,7 +55,7 @@ impl Holds {
 
     /// Holds a fleet, which need not be installed yet. Two commands take turns.
     pub async fn place(&mut self, site: &Site, fleet: &str) -> Result<()> {
-        let (leases, name) = (site.api::<Lease>(), names::hold_lease(fleet));
+        let (leases, name) = (site.api::<Lease>(), names::pause_lease(fleet));
         if self.renewals.iter().any(|(held, _)| *held == name) {
             return Ok(());
         }
@@ -88,7 +88,7 @@ impl Holds {
     /// Holds an installation, and waits until its jobs have ended and their results are stored.
     pub async fn drain(&mut self, site: &Site, installation: &Installation) -> Result<()> {
         self.place(site, &installation.fleet).await?;
-        let name = names::hold_lease(&installation.fleet);
+        let name = names::pause_lease(&installation.fleet);
         let look = async || {
             let lease = site.api::<Lease>().get(&name).await?;
             let drained = lease.annotations().get(names::DRAINED_FOR) == Some(&self.identity);

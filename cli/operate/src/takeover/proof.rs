@@ -8,7 +8,7 @@ use futures::future::join_all;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::LogParams;
-use pinnace_api::forecast::{Forecast, Line, Outlook};
+use pinnace_api::dry_run::{Finding, Line, Outcome};
 use pinnace_record::Labels;
 use serde_json::{Value, json};
 
@@ -74,28 +74,28 @@ pub async fn dismantle(site: &Site, release: &str) {
 /// Fails unless, in every shard, a runner starts and no release would be changed or obstructed.
 pub async fn run(site: &Site, shards: &[Shard<'_>]) -> Result<()> {
     let reports = join_all(shards.iter().map(|shard| rehearse(site, shard))).await;
-    let mut forecasts = Vec::new();
+    let mut findings = Vec::new();
     for report in reports {
-        forecasts.extend(report?);
+        findings.extend(report?);
     }
-    forecasts.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
+    findings.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
     let mut faults = Vec::new();
-    for forecast in &forecasts {
-        let Forecast {
+    for finding in &findings {
+        let Finding {
             namespace,
             name,
             detail,
             ..
-        } = forecast;
-        match forecast.outlook {
-            Outlook::Unchanged | Outlook::Suspended => {}
-            Outlook::StillNotReady => {
+        } = finding;
+        match finding.outcome {
+            Outcome::Unchanged | Outcome::Suspended => {}
+            Outcome::StillNotReady => {
                 (site.console).warn(&format!(
                     "{namespace}/{name} would stay not Ready: {detail}"
                 ));
             }
-            Outlook::Obstructed => faults.push(format!("{namespace}/{name} would fail: {detail}")),
-            Outlook::Changed => faults.push(format!("{namespace}/{name} would run: {detail}")),
+            Outcome::Obstructed => faults.push(format!("{namespace}/{name} would fail: {detail}")),
+            Outcome::Changed => faults.push(format!("{namespace}/{name} would run: {detail}")),
         }
     }
     ensure!(
@@ -105,20 +105,20 @@ pub async fn run(site: &Site, shards: &[Shard<'_>]) -> Result<()> {
         count(faults.len(), "fault"),
         printable(&faults.join("\n  ")),
     );
-    let suspended = forecasts
+    let suspended = findings
         .iter()
-        .filter(|it| it.outlook == Outlook::Suspended);
+        .filter(|it| it.outcome == Outcome::Suspended);
     (site.console).done(&format!(
         "dry run of {} ({} suspended): none would be installed, upgraded, unlocked, rolled back or \
          uninstalled, and a runner started",
-        count(forecasts.len(), "release"),
+        count(findings.len(), "release"),
         suspended.count(),
     ));
     Ok(())
 }
 
 /// A new pod each time, so that no report is older than the call.
-async fn rehearse(site: &Site, shard: &Shard<'_>) -> Result<Vec<Forecast>> {
+async fn rehearse(site: &Site, shard: &Shard<'_>) -> Result<Vec<Finding>> {
     let rehearsal = Installation::named(site, &rehearsal_of(&shard.release)).await?;
     let manager = rehearsal.manager.context("the dry run has been deleted")?;
     manager.await_exit(site).await?;
@@ -126,10 +126,10 @@ async fn rehearse(site: &Site, shard: &Shard<'_>) -> Result<Vec<Forecast>> {
     let look = async || read_report(site, &manager).await;
     let lines = site.wait("the dry run", look).await?;
     manager.scale(site, 0).await?;
-    let mut forecasts = Vec::new();
+    let mut findings = Vec::new();
     for line in lines {
         match line {
-            Line::Forecast(forecast) => forecasts.push(forecast),
+            Line::Release(finding) => findings.push(finding),
             Line::End {
                 runner: Err(cause), ..
             } => bail!(
@@ -137,7 +137,7 @@ async fn rehearse(site: &Site, shard: &Shard<'_>) -> Result<Vec<Forecast>> {
                  `runnerClasses`",
                 printable(&cause)
             ),
-            Line::End { releases, .. } if releases == forecasts.len() => return Ok(forecasts),
+            Line::End { releases, .. } if releases == findings.len() => return Ok(findings),
             Line::End { .. } => {}
         }
     }

@@ -144,6 +144,10 @@ fn the_comparison_ends_where_the_sides_rightly_part() {
             json!({"state": "Gone", "attempts": 0, "wedged_midway": true}),
         ),
         (json!({}), json!({"state": "NotReady"})),
+        (
+            json!({"state": "NotReady", "suspended": true}),
+            json!({"hook_runs": {"test": 1}}),
+        ),
         (json!({"state": "NotReady"}), json!({"failing": true})),
         (json!({}), json!({"attempts": 2})),
         (

@@ -66,7 +66,7 @@ impl Session {
         revision.begin(action.work());
         let info = &mut revision.release.info;
         (info.status, info.description) = action.pending();
-        revision.hold().await?;
+        revision.lock().await?;
         self.log(format!("resuming revision {version}"));
         let deployment = Deployment {
             action,

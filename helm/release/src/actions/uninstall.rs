@@ -38,7 +38,7 @@ impl Session {
         info.status = Status::Uninstalling;
         info.deleted = Some(Time::now());
         "Deletion in progress (or silently failed)".clone_into(&mut info.description);
-        revision.hold().await?;
+        revision.lock().await?;
 
         let outcome = Box::pin(tear_down(&mut revision, &footprint, execution, options)).await;
         revision.note_end(outcome.as_ref().err());

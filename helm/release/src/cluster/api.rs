@@ -4,29 +4,21 @@
 
 use std::error::Error as _;
 use std::fmt::Write as _;
-use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{AsyncBufReadExt, Stream, StreamExt};
-use http::header::{ACCEPT, CONTENT_TYPE, ETAG, IF_NONE_MATCH, RETRY_AFTER, WARNING};
+use http::header::{ACCEPT, CONTENT_TYPE, ETAG, IF_NONE_MATCH, WARNING};
 use http::{HeaderMap, Method, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use tokio::time::Instant;
 
 use crate::fields::text;
 use crate::object::Address;
 
 const IN_FLIGHT: usize = 12;
-/// Just past the server's own limit of a minute.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(65);
-const RETRIES: u32 = 5;
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-/// Keeps retries from multiplying a connection timeout.
-const RETRY_WINDOW: Duration = Duration::from_secs(10);
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 const JSON: &str = "application/json";
@@ -43,13 +35,16 @@ pub struct ApiError {
     pub(crate) code: u16,
     pub(crate) reason: String,
     pub(crate) message: String,
+    /// The control plane failed, rather than the request, which may have taken effect all the same.
+    pub(crate) outage: bool,
 }
 
 impl ApiError {
-    fn new(code: u16, message: String) -> Self {
+    pub(crate) fn new(code: u16, message: String) -> Self {
         Self {
             code,
             reason: String::new(),
+            outage: pinnace_client::is_outage(code, &message),
             message,
         }
     }
@@ -63,9 +58,14 @@ impl ApiError {
             }
             message => message.to_owned(),
         };
+        // The words for an aggregated API that is down, which may be the chart's own doing.
+        let is_aggregated = body.trim_ascii() == b"service unavailable"
+            || message.starts_with("error trying to reach service");
         Self {
             code: code.as_u16(),
             reason: text(&status["reason"]).to_owned(),
+            outage: !is_aggregated
+                && pinnace_client::is_outage(code.as_u16(), text(&status["message"])),
             message,
         }
     }
@@ -95,23 +95,6 @@ impl ApiError {
 
     pub(crate) fn already_exists(&self) -> bool {
         self.reason == "AlreadyExists"
-    }
-
-    /// Whether the same request may succeed later. It may also have taken effect already.
-    pub(crate) fn is_transient(&self) -> bool {
-        self.is_outage() || matches!(self.code, 502..=504)
-    }
-
-    /// Whether the control plane failed, rather than the request.
-    pub(crate) fn is_outage(&self) -> bool {
-        matches!(self.code, 0 | 429)
-            || (self.code >= 500 && self.message.starts_with("etcdserver: "))
-    }
-
-    /// Whether the server turned the request away untouched, only because it was busy.
-    fn is_busy(&self) -> bool {
-        // Quota admission loses races against itself when objects are created side by side.
-        self.code == 429 || (self.is_conflict() && self.message.contains(" on resourcequotas "))
     }
 }
 
@@ -237,11 +220,6 @@ impl Call {
         self
     }
 
-    /// Whether sending it twice does no more than sending it once.
-    fn is_repeatable(&self) -> bool {
-        self.method != Method::POST && self.content_type != "application/json-patch+json"
-    }
-
     fn request<B>(&self, body: B) -> Result<http::Request<B>, ApiError> {
         let mut request = http::Request::builder()
             .method(self.method.clone())
@@ -361,11 +339,6 @@ impl Reply {
             serde_json::from_str(quoted).ok()
         })
     }
-
-    fn retry_after(&self) -> Option<Duration> {
-        let seconds: u64 = self.headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
-        Some(Duration::from_secs(seconds.min(10)))
-    }
 }
 
 /// A connection to an API server.
@@ -377,9 +350,7 @@ pub(crate) struct Api {
 }
 
 impl Api {
-    pub fn new(mut config: kube::Config, field_manager: &str) -> Result<Self, ApiError> {
-        // The client's own retries would sit out a dead aggregated API for minutes.
-        config.default_retry = false;
+    pub fn new(config: kube::Config, field_manager: &str) -> Result<Self, ApiError> {
         let client = pinnace_client::connect(config)
             .map_err(|error| ApiError::new(0, format!("unusable kubeconfig: {error}")))?;
         Ok(Self {
@@ -389,53 +360,25 @@ impl Api {
         })
     }
 
-    /// Sends a request, again after a short outage or if the server is busy.
     pub async fn send(&self, mut call: Call) -> Result<Reply, ApiError> {
         if matches!(call.method, Method::POST | Method::PUT | Method::PATCH) {
             let manager = call.field_manager.unwrap_or(&self.field_manager);
             call = call.query("fieldManager", manager);
         }
-        let (started, mut attempt) = (Instant::now(), 0);
-        loop {
-            let (error, asked) = match self.exchange(&call).await {
-                Ok(reply)
-                    if reply.status.is_success() || reply.status == StatusCode::NOT_MODIFIED =>
-                {
-                    return Ok(reply);
-                }
-                Ok(reply) => (
-                    ApiError::from_answer(reply.status, &reply.body),
-                    reply.retry_after(),
-                ),
-                Err(error) => (error, None),
-            };
-            let again = error.is_busy()
-                || (error.is_transient()
-                    && call.is_repeatable()
-                    && started.elapsed() < RETRY_WINDOW);
-            if !again || attempt == RETRIES {
-                return Err(error);
-            }
-            tokio::time::sleep(asked.unwrap_or(FIRST_RETRY * (1 << attempt))).await;
-            attempt += 1;
-        }
-    }
-
-    async fn exchange(&self, call: &Call) -> Result<Reply, ApiError> {
         let request = call.request(kube::client::Body::from(call.body.clone()))?;
         let _slot = self.slots.acquire().await;
-        let exchange = async {
-            let (head, body) = self.client.send(request).await?.into_parts();
-            Ok(Reply {
-                status: head.status,
-                body: body.collect_bytes().await?,
-                headers: head.headers,
-            })
-        };
-        tokio::time::timeout(REQUEST_TIMEOUT, exchange)
-            .await
-            .map_err(|_| ApiError::new(408, "the API server did not answer in time".to_owned()))?
-            .map_err(|error| ApiError::from_client(&error))
+        let unanswered = |error| ApiError::from_client(&error);
+        let answer = self.client.send(request).await.map_err(unanswered)?;
+        let (head, body) = answer.into_parts();
+        let body = body.collect_bytes().await.map_err(unanswered)?;
+        if !head.status.is_success() && head.status != StatusCode::NOT_MODIFIED {
+            return Err(ApiError::from_answer(head.status, &body));
+        }
+        Ok(Reply {
+            status: head.status,
+            body,
+            headers: head.headers,
+        })
     }
 
     pub async fn fetch<T: DeserializeOwned>(&self, call: Call) -> Result<T, ApiError> {
@@ -468,6 +411,16 @@ mod tests {
 
     fn secret(namespace: &str, name: &str) -> Address {
         Address::new(Resource::core("Secret", "secrets"), namespace, name)
+    }
+
+    #[test]
+    fn an_aggregated_api_that_is_down_is_no_outage_of_the_cluster() {
+        let is_outage = |body| ApiError::from_answer(StatusCode::SERVICE_UNAVAILABLE, body).outage;
+        assert!(!is_outage(b"service unavailable\n"));
+        assert!(!is_outage(
+            br#"{"message": "error trying to reach service: EOF"}"#
+        ));
+        assert!(is_outage(b"no healthy upstream"));
     }
 
     #[test]

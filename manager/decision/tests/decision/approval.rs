@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use pinnace_api::conditions::{APPROVED, READY, RECONCILING, Truth};
 use pinnace_decision::approval::{Change, GRANTED, NOT_REQUIRED, Proposal, Verdict};
 use pinnace_decision::report::{Entry, Report};
-use pinnace_decision::{Defaults, End, Ledger, Next, State, Step, classify};
+use pinnace_decision::{Defaults, End, Next, State, StatusDraft, Step, classify};
 use pinnace_format::values::merge;
 use serde_json::{Value, json};
 
-use crate::world::{inputs, ledger, map, record, release, snapshot};
+use crate::world::{draft, inputs, map, record, release, snapshot};
 
 fn annotations(mode: &str, approve: &str) -> Value {
     json!({"metadata": {"uid": "u", "annotations": {"pinnace.dev/approval": mode, "pinnace.dev/approve": approve}}})
@@ -22,8 +22,8 @@ fn over(base: &Value, overlay: &Value) -> Value {
     merged.into()
 }
 
-fn propose(ledger: &Ledger, change: Change, revision: u64) -> Proposal {
-    Proposal::new(&ledger.release, change, &inputs().wanted, "a", revision).expect("an annotation")
+fn propose(draft: &StatusDraft, change: Change, revision: u64) -> Proposal {
+    Proposal::new(&draft.release, change, &inputs().wanted, "a", revision).expect("an annotation")
 }
 
 fn report(action: &str, destructive: bool) -> Report {
@@ -39,23 +39,23 @@ fn report(action: &str, destructive: bool) -> Report {
 }
 
 /// The next reconcile, of an object with this overlay and the status that `before` left.
-fn next(before: &Ledger, overlay: &Value) -> Ledger {
+fn next(before: &StatusDraft, overlay: &Value) -> StatusDraft {
     let mut release = release(overlay);
     release.status = Some(before.status.clone());
-    Ledger::new(Arc::new(release), Defaults::default(), || {
+    StatusDraft::new(Arc::new(release), Defaults::default(), || {
         Timestamp::UNIX_EPOCH
     })
 }
 
 /// A release that holds an upgrade of revision 1, and the plan's ID.
-fn holding(overlay: &Value) -> (Ledger, String) {
-    let mut ledger = ledger(overlay);
-    ledger.open();
-    ledger.aim(&inputs());
-    let id = propose(&ledger, Change::Upgrade, 1).id(&report("update", false));
-    ledger.hold(&id, "summary");
-    ledger.close(End::Held { deleted: false });
-    (ledger, id.to_string())
+fn holding(overlay: &Value) -> (StatusDraft, String) {
+    let mut draft = draft(overlay);
+    draft.open();
+    draft.note_inputs(&inputs());
+    let id = propose(&draft, Change::Upgrade, 1).id(&report("update", false));
+    draft.hold(&id, "summary");
+    draft.close(End::Held { deleted: false });
+    (draft, id.to_string())
 }
 
 #[test]
@@ -77,10 +77,10 @@ fn each_mode_holds_what_it_says() {
         ("", Install, false, true, None),
     ] {
         let report = report("delete", destructive);
-        let id = propose(&ledger(&annotations(mode, "")), change, 1).id(&report);
+        let id = propose(&draft(&annotations(mode, "")), change, 1).id(&report);
         let given = if approved { id.to_string() } else { "x".into() };
-        let ledger = ledger(&annotations(mode, &given));
-        let released = propose(&ledger, change, 1).release(&ledger, &report);
+        let draft = draft(&annotations(mode, &given));
+        let released = propose(&draft, change, 1).release(&draft, &report);
         assert_eq!(released, expected, "{mode} {change:?} {destructive}");
     }
     let plain = release(&json!({}));
@@ -91,7 +91,7 @@ fn each_mode_holds_what_it_says() {
 fn the_id_follows_all_that_shapes_the_result_and_nothing_else() {
     let (manual, update) = (annotations("manual", ""), report("update", false));
     let id =
-        |overlay: Value| propose(&ledger(&over(&manual, &overlay)), Change::Upgrade, 1).id(&update);
+        |overlay: Value| propose(&draft(&over(&manual, &overlay)), Change::Upgrade, 1).id(&update);
     let base = id(json!({}));
     for (overlay, same) in [
         (
@@ -113,18 +113,18 @@ fn the_id_follows_all_that_shapes_the_result_and_nothing_else() {
     ] {
         assert_eq!(id(overlay.clone()) == base, same, "{overlay}");
     }
-    let ledger = ledger(&manual);
+    let draft = draft(&manual);
     let mut other_values = inputs().wanted;
     other_values.config_digest.push('0');
     let upgrade =
-        |wanted, artifact| Proposal::new(&ledger.release, Change::Upgrade, wanted, artifact, 1);
+        |wanted, artifact| Proposal::new(&draft.release, Change::Upgrade, wanted, artifact, 1);
     let wanted = inputs().wanted;
     for other in [
         upgrade(&other_values, "a").expect("held").id(&update),
         upgrade(&wanted, "b").expect("held").id(&update),
-        propose(&ledger, Change::Upgrade, 2).id(&update),
-        propose(&ledger, Change::Install, 1).id(&update),
-        propose(&ledger, Change::Upgrade, 1).id(&report("delete", false)),
+        propose(&draft, Change::Upgrade, 2).id(&update),
+        propose(&draft, Change::Install, 1).id(&update),
+        propose(&draft, Change::Upgrade, 1).id(&report("delete", false)),
     ] {
         assert_ne!(other, base);
     }
@@ -148,8 +148,8 @@ fn a_held_release_is_planned_again_only_for_a_reason() {
         ),
         (requested, 1, Verdict::Plan),
     ] {
-        let ledger = next(&held, &over(&manual, &overlay));
-        let verdict = propose(&ledger, Change::Upgrade, revision).verdict(&ledger);
+        let draft = next(&held, &over(&manual, &overlay));
+        let verdict = propose(&draft, Change::Upgrade, revision).verdict(&draft);
         assert_eq!(verdict, expected, "{overlay} at {revision}");
     }
 }
@@ -174,8 +174,8 @@ fn only_retries_of_the_approved_inputs_go_unasked() {
     ] {
         let (mut first, id) = holding(&annotations("manual", ""));
         first.let_through(&id.parse().expect("an ID"), "summary", reason);
-        let ledger = next(&first, &over(&annotations(mode, ""), overlay));
-        let verdict = propose(&ledger, change, 3).verdict(&ledger);
+        let draft = next(&first, &over(&annotations(mode, ""), overlay));
+        let verdict = propose(&draft, change, 3).verdict(&draft);
         assert_eq!(
             verdict == Verdict::Proceed,
             proceeds,
@@ -203,7 +203,7 @@ fn a_held_change_is_not_forgotten_once_its_generation_is_observed() {
     assert!(conditions.is(READY, Truth::False) && conditions.get(RECONCILING).is_none());
 
     let mut again = next(&held, &object);
-    let state = |ledger: &Ledger| classify(ledger, &inputs(), Some(&record(1, "deployed")));
+    let state = |draft: &StatusDraft| classify(draft, &inputs(), Some(&record(1, "deployed")));
     assert_eq!(state(&again), State::OutOfSync);
     again.lift_hold();
     assert_eq!(state(&again), State::OutOfSync);
@@ -211,7 +211,7 @@ fn a_held_change_is_not_forgotten_once_its_generation_is_observed() {
     let mut reverted = next(&held, &annotations("manual", ""));
     assert_eq!(state(&reverted), State::InSync);
     assert_eq!(
-        reverted.follow(State::InSync, Next::Done),
+        reverted.act_on(State::InSync, Next::Done),
         Err(End::Settled)
     );
     let conditions = &reverted.status.conditions;
@@ -225,7 +225,7 @@ fn a_forced_upgrade_stays_forced_while_it_is_held() {
     for (overlay, forced) in [(force, true), (json!({}), false)] {
         let object = over(&annotations("manual", ""), &overlay);
         let mut again = next(&holding(&object).0, &object);
-        again.aim(&inputs());
+        again.note_inputs(&inputs());
         assert_eq!(again.pass.forced, forced);
     }
 }

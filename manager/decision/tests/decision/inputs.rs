@@ -2,7 +2,7 @@
 
 use pinnace_api::{helm_release::ConfigKind, source::SourceKind};
 use pinnace_decision::{
-    ChartIdentity, Defaults, Inputs, Shaping,
+    ChartIdentity, Defaults, Inputs, PostRenderDigests,
     values::{Composed, Objects, ValuesError, compose},
 };
 use serde_json::{Value, json};
@@ -14,13 +14,13 @@ fn digests_are_those_that_helm_controller_stored() {
     let recorded: Value = serde_json::from_str(include_str!("digests.json")).unwrap();
     let (release, defaults) = (release(&recorded), Defaults::default());
     let status = release.status.as_ref().unwrap();
-    let shaping = Shaping::of(&release, defaults);
+    let digests = PostRenderDigests::of(&release, defaults);
     assert_eq!(
-        shaping.post_renderers,
+        digests.post_renderers,
         status.observed_post_renderers_digest
     );
     assert_eq!(
-        shaping.common_metadata,
+        digests.common_metadata,
         status.observed_common_metadata_digest
     );
     let values = compose(&release, &Objects::new()).unwrap().values;

@@ -12,12 +12,12 @@ use pinnace_record::UNFINISHED_LABEL;
 use serde_json::{Value, json};
 
 use crate::table::judge;
-use crate::world::{inputs, ledger, record};
+use crate::world::{draft, inputs, record};
 
 /// The note of a job for this step, under this spec and status.
 fn note(step: Step, spec: &Value, status: &Value) -> String {
-    let ledger = ledger(&json!({"spec": spec, "status": status}));
-    job::build(&ledger, step, &inputs(), "")
+    let draft = draft(&json!({"spec": spec, "status": status}));
+    job::build(&draft, step, &inputs(), "")
         .target
         .expect("a target")
         .note
@@ -74,13 +74,13 @@ fn an_outdated_failure_is_remediated_only_if_both_specs_ask() {
         (true, 0, Step::Upgrade),
         (false, 1, Step::Upgrade),
     ] {
-        let (mut ledger, failed) = (
-            ledger(&json!({"spec": retries(today)})),
+        let (mut draft, failed) = (
+            draft(&json!({"spec": retries(today)})),
             [record(1, "failed")],
         );
         let mut result = JobResult::failed(FailureKind::Action, "cause");
         result.written = failed.to_vec();
-        let entered = ledger.enter(outdated(then), &inputs().wanted, &result);
+        let entered = draft.record_result(outdated(then), &inputs().wanted, &result);
         assert_eq!(
             entered,
             if expected == Step::Remove {
@@ -89,13 +89,13 @@ fn an_outdated_failure_is_remediated_only_if_both_specs_ask() {
                 Err(End::Again)
             }
         );
-        let state = classify(&ledger, &inputs(), failed.first());
+        let state = classify(&draft, &inputs(), failed.first());
         assert_eq!(
-            decide(&ledger, state, &failed),
+            decide(&draft, state, &failed),
             Run(expected),
             "{then} {today}"
         );
-        assert_eq!(ledger.status.install_failures, 0);
+        assert_eq!(draft.status.install_failures, 0);
     }
 }
 
@@ -137,9 +137,9 @@ fn only_an_interrupted_remediation_finishes_its_uninstall() {
 
 #[test]
 fn a_lost_first_attempt_is_remembered_by_name() {
-    let mut first = ledger(&Value::Null);
-    first.aim(&inputs());
+    let mut first = draft(&Value::Null);
+    first.note_inputs(&inputs());
     first.lose(Step::Install, &inputs().wanted, "RunnerLost", String::new());
-    let renamed = ledger(&json!({"spec": {"releaseName": "other"}, "status": first.status}));
+    let renamed = draft(&json!({"spec": {"releaseName": "other"}, "status": first.status}));
     assert_eq!(target_change(&renamed, "web"), Some("release name"));
 }

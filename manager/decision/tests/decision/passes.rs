@@ -1,20 +1,24 @@
 //! What results and requests do to the status.
 
 use pinnace_api::conditions::{READY, Truth};
-use pinnace_decision::{End, Ledger, State, Step, classify, left_behind};
+use pinnace_decision::{End, Next, Pass, State, StatusDraft, Step, classify, decide, left_behind};
 use pinnace_proto::{Failure, FailureKind, Inventory, JobResult, Record};
 use serde_json::{Value, json};
 
-use crate::world::{inputs, ledger, record, snapshot};
+use crate::world::{draft, inputs, record, snapshot};
 
-fn upgrade_fails(ledger: &mut Ledger, kind: FailureKind, written: &[Record]) -> Result<(), End> {
+fn upgrade_fails(
+    draft: &mut StatusDraft,
+    kind: FailureKind,
+    written: &[Record],
+) -> Result<(), End> {
     let failure = Some(Failure {
         kind: kind.into(),
         message: "cause".into(),
     });
-    ledger.aim(&inputs());
-    ledger.begin(Step::Upgrade);
-    ledger.enter(
+    draft.note_inputs(&inputs());
+    draft.begin(Step::Upgrade);
+    draft.record_result(
         Step::Upgrade,
         &inputs().wanted,
         &JobResult {
@@ -25,8 +29,8 @@ fn upgrade_fails(ledger: &mut Ledger, kind: FailureKind, written: &[Record]) -> 
     )
 }
 
-fn released(spec: &Value) -> Ledger {
-    ledger(&json!({"spec": spec, "status": {"history": [snapshot(1, "deployed", &Value::Null)]}}))
+fn released(spec: &Value) -> StatusDraft {
+    draft(&json!({"spec": spec, "status": {"history": [snapshot(1, "deployed", &Value::Null)]}}))
 }
 
 #[test]
@@ -76,9 +80,9 @@ fn only_a_verdict_on_a_stored_revision_spends_a_retry() {
             "HealthCheckCanceled",
         ),
     ] {
-        let mut ledger = released(&json!({}));
-        assert_eq!(upgrade_fails(&mut ledger, kind, written), end, "{kind:?}");
-        let status = &ledger.status;
+        let mut draft = released(&json!({}));
+        assert_eq!(upgrade_fails(&mut draft, kind, written), end, "{kind:?}");
+        let status = &draft.status;
         assert_eq!(
             (status.failures, status.upgrade_failures),
             counts,
@@ -86,7 +90,7 @@ fn only_a_verdict_on_a_stored_revision_spends_a_retry() {
         );
         assert!(status.conditions.is(READY, Truth::False));
         assert_eq!(
-            (status.conditions.reason(READY), ledger.notices[0].reason),
+            (status.conditions.reason(READY), draft.notices[0].reason),
             (reason, reason)
         );
     }
@@ -95,12 +99,12 @@ fn only_a_verdict_on_a_stored_revision_spends_a_retry() {
 #[test]
 fn a_post_renderer_that_fails_is_not_taken_for_released() {
     for strategy in ["RemediateOnFailure", "RetryOnFailure"] {
-        let mut ledger =
+        let mut draft =
             released(&json!({"postRenderers": [{}], "upgrade": {"strategy": {"name": strategy}}}));
-        let end = upgrade_fails(&mut ledger, FailureKind::Action, &[]).unwrap_err();
-        ledger.close(end);
+        let end = upgrade_fails(&mut draft, FailureKind::Action, &[]).unwrap_err();
+        draft.close(end);
         assert_eq!(
-            classify(&ledger, &inputs(), Some(&record(1, "deployed"))),
+            classify(&draft, &inputs(), Some(&record(1, "deployed"))),
             State::OutOfSync,
             "{strategy}"
         );
@@ -115,7 +119,7 @@ fn force_and_reset_act_once_and_only_with_their_reconcile_request() {
         ("b", "b", "b", false),
         ("a", "a", "", false),
     ] {
-        let mut ledger = ledger(&json!({
+        let mut draft = draft(&json!({
             "metadata": {"annotations": {
                 "reconcile.fluxcd.io/requestedAt": requested,
                 "reconcile.fluxcd.io/forceAt": token,
@@ -126,10 +130,10 @@ fn force_and_reset_act_once_and_only_with_their_reconcile_request() {
                 "lastAttemptedGeneration": 2, "lastAttemptedRevision": "1.0.0", "failures": 3,
             },
         }));
-        ledger.aim(&inputs());
-        let status = &ledger.status;
+        draft.note_inputs(&inputs());
+        let status = &draft.status;
         assert_eq!(
-            (ledger.pass.forced, status.failures == 0),
+            (draft.pass.forced, status.failures == 0),
             (acts, acts),
             "{requested} {token} {handled}"
         );
@@ -147,11 +151,11 @@ fn the_generation_is_observed_only_when_nothing_is_left_to_do_now() {
         (End::Stalled, 2),
         (End::Suspended, 2),
         (End::Backoff, 0),
-        (End::AwaitRelease, 0),
+        (End::AwaitDependency, 0),
     ] {
-        let mut ledger = ledger(&Value::Null);
-        ledger.close(end);
-        assert_eq!(ledger.status.observed_generation, observed, "{end:?}");
+        let mut draft = draft(&Value::Null);
+        draft.close(end);
+        assert_eq!(draft.status.observed_generation, observed, "{end:?}");
     }
 }
 
@@ -162,14 +166,14 @@ fn objects_in_a_deleted_namespace_are_not_left_behind() {
         "other_web_apps_Deployment",
         "_web__view_rbac.authorization.k8s.io_ClusterRole",
     ];
-    let ledger = ledger(
+    let draft = draft(
         &json!({"status": {"inventory": {"entries": ids.map(|id| json!({"id": id, "v": "v1"}))}}}),
     );
     assert_eq!(
-        left_behind(&ledger.status, Some("apps")),
+        left_behind(&draft.status, Some("apps")),
         ["Deployment/other/web", "ClusterRole/web:view"]
     );
-    assert_eq!(left_behind(&ledger.status, None)[0], "Service/apps/web");
+    assert_eq!(left_behind(&draft.status, None)[0], "Service/apps/web");
 }
 
 #[test]
@@ -178,7 +182,7 @@ fn a_rollback_keeps_the_charts_crds_in_the_inventory() {
         "apps_new__Service",
         "_webs.example.com_apiextensions.k8s.io_CustomResourceDefinition",
     ];
-    let mut ledger = ledger(&json!({"status": {
+    let mut draft = draft(&json!({"status": {
         "history": [snapshot(2, "failed", &Value::Null), snapshot(1, "deployed", &Value::Null)],
         "inventory": {"entries": ids.map(|id| json!({"id": id, "v": "v1"}))},
     }}));
@@ -189,11 +193,29 @@ fn a_rollback_keeps_the_charts_crds_in_the_inventory() {
         ..Default::default()
     };
     assert_eq!(
-        ledger.enter(Step::Rollback(1), &inputs().wanted, &result),
+        draft.record_result(Step::Rollback(1), &inputs().wanted, &result),
         Err(End::Backoff)
     );
     assert_eq!(
-        left_behind(&ledger.status, None),
+        left_behind(&draft.status, None),
         ["CustomResourceDefinition/webs.example.com"]
     );
+}
+
+#[test]
+fn a_deferred_remediation_runs_only_if_todays_spec_asks_for_one() {
+    for (retries, step) in [(3, Step::Remove), (0, Step::Upgrade)] {
+        let mut draft = draft(&json!({
+            "spec": {"install": {"remediation": {"retries": retries}}},
+            "status": {"history": [snapshot(1, "failed", &Value::Null)], "lastAttemptedReleaseAction": "install"},
+        }));
+        draft.pass.ran.push(Step::Install);
+        draft.withdraw(Step::Remove);
+        draft.pass = Pass::default();
+        draft.note_inputs(&inputs());
+        assert_eq!(
+            decide(&draft, State::Failed, &[record(1, "failed")]),
+            Next::Run(step)
+        );
+    }
 }

@@ -8,15 +8,15 @@ use pinnace_decision::{
 use pinnace_proto::Record;
 use serde_json::{Value, json};
 
-use crate::world::{inputs, ledger, record, snapshot};
+use crate::world::{draft, inputs, record, snapshot};
 
 const NONE: &Value = &Value::Null;
 
 pub fn judge(spec: &Value, status: &Value, records: &[Record], forced: bool) -> (State, Next) {
-    let mut ledger = ledger(&json!({"spec": spec, "status": status}));
-    ledger.pass.forced = forced;
-    let state = classify(&ledger, &inputs(), records.first());
-    (state, decide(&ledger, state, records))
+    let mut draft = draft(&json!({"spec": spec, "status": status}));
+    draft.pass.forced = forced;
+    let state = classify(&draft, &inputs(), records.first());
+    (state, decide(&draft, state, records))
 }
 
 fn with_latest(overlay: &Value) -> Value {
@@ -293,10 +293,10 @@ fn a_rollback_needs_an_intact_target_that_passed_its_tests() {
 
 #[test]
 fn a_pass_makes_one_attempt() {
-    let mut ledger = ledger(NONE);
-    ledger.pass.ran.push(Step::Install);
-    assert_eq!(decide(&ledger, State::OutOfSync, &[]), Pause);
-    assert_eq!(decide(&ledger, State::Untested, &[]), Run(Step::Test));
+    let mut draft = draft(NONE);
+    draft.pass.ran.push(Step::Install);
+    assert_eq!(decide(&draft, State::OutOfSync, &[]), Pause);
+    assert_eq!(decide(&draft, State::Untested, &[]), Run(Step::Test));
 }
 
 #[test]
@@ -323,7 +323,7 @@ fn a_moved_or_renamed_release_is_uninstalled_first() {
         ),
     ] {
         assert_eq!(
-            target_change(&ledger(&json!({"spec": spec, "status": status})), chart),
+            target_change(&draft(&json!({"spec": spec, "status": status})), chart),
             expected
         );
     }

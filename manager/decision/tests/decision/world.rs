@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use pinnace_api::helm_release::HelmRelease;
-use pinnace_decision::{ChartIdentity, Defaults, Inputs, Ledger, values::Values};
+use pinnace_decision::{ChartIdentity, Defaults, Inputs, StatusDraft, values::Values};
 use pinnace_format::values::merge;
 use pinnace_proto::Record;
 use pinnace_record::owner_labels;
@@ -26,8 +26,8 @@ pub fn release(overlay: &Value) -> HelmRelease {
     serde_json::from_value(object.into()).expect("a valid HelmRelease")
 }
 
-pub fn ledger(overlay: &Value) -> Ledger {
-    Ledger::new(Arc::new(release(overlay)), Defaults::default(), || {
+pub fn draft(overlay: &Value) -> StatusDraft {
+    StatusDraft::new(Arc::new(release(overlay)), Defaults::default(), || {
         Timestamp::UNIX_EPOCH
     })
 }

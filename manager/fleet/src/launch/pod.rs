@@ -22,7 +22,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::refusal;
-use crate::{LeaseError, Shared, StartCause, roster::Class};
+use crate::{ReservationError, Shared, StartCause, roster::Class};
 
 /// The API server accepts no token for this audience, so an enrolment token is good for nothing
 /// else.
@@ -81,7 +81,7 @@ pub(super) async fn create(
     runner: &RunnerIdentity,
     class: &Class,
     namespace: &str,
-) -> Result<(), LeaseError> {
+) -> Result<(), ReservationError> {
     let manager = manager_address(shared).await?;
     let trust = shared.trust();
     let particulars = Particulars {
@@ -110,7 +110,7 @@ pub(super) async fn create(
 }
 
 /// An IP address, so that runners can install the cluster's DNS.
-async fn manager_address(shared: &Shared) -> Result<String, LeaseError> {
+async fn manager_address(shared: &Shared) -> Result<String, ReservationError> {
     if let Some(address) = &shared.options.runner_dial_addr {
         return Ok(address.clone());
     }

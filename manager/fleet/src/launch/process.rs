@@ -15,7 +15,7 @@ use tokio::{
 };
 
 use super::Supervision;
-use crate::{LeaseError, LossCause, Shared, StartCause};
+use crate::{LossCause, ReservationError, Shared, StartCause};
 
 /// How long a child has to mark its record failed once it is told to stop.
 const GRACE: Duration = Duration::from_secs(20);
@@ -30,7 +30,7 @@ const INHERITED: [&str; 5] = [
 ];
 
 /// Runs the runner until it exits.
-pub(super) async fn run(shared: &Shared, runner: &Supervision) -> Result<(), LeaseError> {
+pub(super) async fn run(shared: &Shared, runner: &Supervision) -> Result<(), ReservationError> {
     let failed = |step: &str, error| StartCause::Other.because(format!("cannot {step}: {error}"));
     let program = program(shared).map_err(|error| failed("find the runner's program", error))?;
     let scratch = tempfile::tempdir().map_err(|error| failed("make a folder", error))?;

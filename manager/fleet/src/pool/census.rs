@@ -13,9 +13,9 @@ pub(super) struct Count {
     pub idle: u32,
     pub working: u32,
     pub waiting: u32,
-    /// The age of the oldest lease among those that work.
+    /// The age of the oldest reservation among those that work.
     pub longest_work: Duration,
-    /// The age of the oldest lease.
+    /// The age of the oldest reservation.
     pub longest_lease: Duration,
 }
 

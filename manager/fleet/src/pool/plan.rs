@@ -37,7 +37,7 @@ impl Pool {
     pub fn plan(&mut self, now: Instant, mut new_name: impl FnMut() -> String) -> Vec<Step> {
         let mut steps = Vec::new();
         self.retire(&mut steps, |_, member| {
-            member.outdated && !matches!(member.state, State::Leased { .. })
+            member.outdated && !matches!(member.state, State::Reserved { .. })
         });
         while let Some((tenant, next)) = self.choose(now) {
             match next {
@@ -191,7 +191,7 @@ impl Pool {
         let (runner, member) = (self.members.iter_mut())
             .filter(|(_, member)| matches!(member.state, State::Idle) && member.tenant == *tenant)
             .max_by_key(|(_, member)| member.since)?;
-        member.state = State::Leased {
+        member.state = State::Reserved {
             waiting_since: None,
         };
         member.since = now;

@@ -47,7 +47,7 @@ struct Cluster {
     requests: Vec<Request>,
     /// Each runner's tenant, and when it will next be free.
     runners: BTreeMap<String, (Arc<Tenant>, Option<Instant>)>,
-    leased: BTreeSet<String>,
+    reserved: BTreeSet<String>,
     starts: usize,
 }
 
@@ -58,7 +58,7 @@ impl Cluster {
             now: Instant::now(),
             requests: Vec::new(),
             runners: BTreeMap::new(),
-            leased: BTreeSet::new(),
+            reserved: BTreeSet::new(),
             starts: 0,
         }
     }
@@ -101,7 +101,7 @@ impl Cluster {
         while self.now < end {
             for (name, (_, free_at)) in &mut self.runners {
                 if free_at.take_if(|at| *at <= self.now).is_some() {
-                    self.leased.remove(name);
+                    self.reserved.remove(name);
                     self.pool.free(name, self.now);
                 }
             }
@@ -119,14 +119,17 @@ impl Cluster {
                     .insert(runner, (tenant, Some(self.now + START)));
             }
             Step::Retire { runner } => {
-                assert!(!self.leased.contains(&runner), "retired a leased runner");
+                assert!(
+                    !self.reserved.contains(&runner),
+                    "retired a reserved runner"
+                );
                 self.runners.remove(&runner).unwrap();
             }
             Step::Grant { ticket, runner } => {
                 let request = &mut self.requests[usize::try_from(ticket).unwrap()];
                 let (tenant, free_at) = self.runners.get_mut(&runner).unwrap();
                 assert_eq!(*tenant, request.tenant, "a runner served a second tenant");
-                assert!(free_at.is_none() && self.leased.insert(runner.clone()));
+                assert!(free_at.is_none() && self.reserved.insert(runner.clone()));
                 assert_eq!(request.granted.replace(self.now), None);
                 *free_at = request.work.map(|work| self.now + work);
                 (self.pool).set_waiting(&runner, request.work.is_none(), self.now);
@@ -228,7 +231,7 @@ fn releases_that_never_become_ready_hold_up_nothing_else() {
         assert_eq!(cluster.waited(elsewhere), START);
         assert!(cluster.waited(fix) <= START * 2, "after {head_start} s");
         assert!(cluster.waited(new) <= START * 4, "after {head_start} s");
-        assert_eq!(cluster.leased.len(), 15);
+        assert_eq!(cluster.reserved.len(), 15);
         let obstacle = cluster.pool.obstacle(&tenant("stuck"));
         assert_eq!(obstacle, Some(&Obstacle::NamespaceFull));
     }

@@ -13,7 +13,7 @@ use pinnace_proto::{
 use tokio::sync::watch;
 
 use super::{Roster, Runner};
-use crate::{FleetMetrics, JobEvent, Loss, ReleaseRef, fence, lease::Feed};
+use crate::{FleetMetrics, JobEvent, Loss, ObjectRef, fence, reservation::Feed};
 
 /// How long a result that nobody follows keeps its runner.
 const UNCLAIMED_RESULT: Duration = Duration::from_mins(2);
@@ -268,7 +268,7 @@ impl Roster {
     /// Holds the runner whose job for `release` nobody follows.
     pub fn take_parked(
         &mut self,
-        release: &ReleaseRef,
+        release: &ObjectRef,
     ) -> Option<(String, Claim, watch::Receiver<Feed>)> {
         self.runners.iter_mut().find_map(|(name, runner)| {
             let slot = runner.job.as_ref()?;

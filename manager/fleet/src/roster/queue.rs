@@ -8,12 +8,12 @@ use tokio::sync::oneshot;
 
 use super::{Class, ClassPool, Roster};
 use crate::{
-    LeaseError, LeaseRequest, launch,
+    ReservationError, ReservationRequest, launch,
     pool::{Obstacle, Pool, Step, Tenant, Ticket},
 };
 
 /// A runner's name, or why there is none.
-type Answer = Result<String, LeaseError>;
+type Answer = Result<String, ReservationError>;
 
 /// Where a request waits.
 pub(crate) struct Place {
@@ -47,10 +47,10 @@ impl Roster {
 
     pub fn enqueue(
         &mut self,
-        request: &LeaseRequest,
-    ) -> Result<(Place, oneshot::Receiver<Answer>), LeaseError> {
+        request: &ReservationRequest,
+    ) -> Result<(Place, oneshot::Receiver<Answer>), ReservationError> {
         if self.draining {
-            return Err(LeaseError::Draining);
+            return Err(ReservationError::Draining);
         }
         let release = &request.release;
         let class = request
@@ -63,11 +63,11 @@ impl Roster {
             pool,
         }) = self.classes.get_mut(&class)
         else {
-            return Err(LeaseError::ClassNotFound { class });
+            return Err(ReservationError::ClassNotFound { class });
         };
         let namespace = release.namespace.clone();
         if !found.spec.is_open_to(&namespace) {
-            return Err(LeaseError::ClassNotOpen { class, namespace });
+            return Err(ReservationError::ClassNotOpen { class, namespace });
         }
         let tenant = Arc::new(Tenant {
             namespace,

@@ -11,7 +11,7 @@ use pinnace_proto::{
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::Service;
+use super::{Service, throttle::Throttle};
 use crate::{Shared, enrol};
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -76,7 +76,11 @@ fn caller<T>(request: &Request<T>) -> Result<RunnerIdentity, Status> {
 }
 
 async fn read_reports(shared: &Shared, runner: &str, mut reports: Streaming<Report>) {
+    let mut throttle = Throttle::new();
     while let Ok(Some(Report { report })) = reports.message().await {
+        throttle
+            .admit(report.as_ref().map_or(0, report::Report::encoded_len))
+            .await;
         match report {
             Some(report::Report::Progress(JobProgress { job_id, progress })) => {
                 (shared.roster()).progress(runner, &job_id, progress.unwrap_or_default());

@@ -31,7 +31,7 @@ async fn a_class_that_is_missing_or_closed_is_named() {
         (missing, "RunnerClass 'large' not found"),
         (request("other"), "spec.allowedNamespaces"),
     ] {
-        let error = manager.fleet.lease(request, |_| {}).await.err().unwrap();
+        let error = manager.fleet.reserve(request, |_| {}).await.err().unwrap();
         assert!(error.to_string().contains(expected), "{error}");
     }
 }
@@ -39,8 +39,8 @@ async fn a_class_that_is_missing_or_closed_is_named() {
 #[tokio::test]
 async fn what_a_runner_missed_is_sent_again_and_what_it_repeats_is_heard_once() {
     let mut manager = Manager::start(&new_keyring(&[])).await;
-    let (mut lease, papers, _deaf) = manager.lease("team-a").await;
-    let mut job = lease.start(upgrade(""), None);
+    let (mut reservation, papers, _deaf) = manager.reserve("team-a").await;
+    let mut job = reservation.start(upgrade(""), None);
 
     let mut session = manager.attach(&papers, None).await.unwrap();
     let claim = session.assignment().await.claim.unwrap();
@@ -59,9 +59,9 @@ async fn what_a_runner_missed_is_sent_again_and_what_it_repeats_is_heard_once() 
 #[tokio::test]
 async fn a_runner_cannot_end_anothers_job_nor_send_endless_text() {
     let mut manager = Manager::start(&new_keyring(&[])).await;
-    let (mut lease, _, mut ours) = manager.lease("team-a").await;
-    let (mut other_lease, _, mut theirs) = manager.lease("team-b").await;
-    let mut job = lease.start(upgrade(""), None);
+    let (mut reservation, _, mut ours) = manager.reserve("team-a").await;
+    let (mut other_lease, _, mut theirs) = manager.reserve("team-b").await;
+    let mut job = reservation.start(upgrade(""), None);
     let mut other_job = other_lease.start(upgrade(""), None);
     let claim = ours.assignment().await.claim.unwrap();
     let other_claim = theirs.assignment().await.claim.unwrap();
@@ -78,16 +78,16 @@ async fn a_runner_cannot_end_anothers_job_nor_send_endless_text() {
 #[tokio::test]
 async fn a_result_is_kept_until_it_is_acknowledged() {
     let mut manager = Manager::start(&new_keyring(&[])).await;
-    let (mut lease, _, mut session) = manager.lease("team-a").await;
-    let (fleet, runner) = (&manager.fleet, lease.runner().to_owned());
-    let mut job = lease.start(upgrade(""), None);
+    let (mut reservation, _, mut session) = manager.reserve("team-a").await;
+    let (fleet, runner) = (&manager.fleet, reservation.runner().to_owned());
+    let mut job = reservation.start(upgrade(""), None);
     let assignment = session.assignment().await;
     let (claim, labels) = (assignment.claim.unwrap(), assignment.writer_labels);
     assert!(matches!(fleet.fence(&labels).await, Fence::Running { who, .. } if who == runner));
     session.finish(&claim, JobResult::default()).await;
     result_of(&mut job).await;
     assert_eq!(fleet.fence(&labels).await, Fence::Stopped);
-    drop((job, lease));
+    drop((job, reservation));
 
     assert!(fleet.resume(&release("team-b")).await.is_none());
     let (mut job, context) = fleet.resume(&release("team-a")).await.unwrap();
@@ -99,22 +99,22 @@ async fn a_result_is_kept_until_it_is_acknowledged() {
     let acknowledge = order::Order::Acknowledge(claim.job_id);
     assert_eq!(session.order().await, Some(acknowledge));
     assert!(fleet.resume(&release("team-a")).await.is_none());
-    let next = fleet.lease(request("team-a"), |_| {}).await.unwrap();
+    let next = fleet.reserve(request("team-a"), |_| {}).await.unwrap();
     assert_eq!(next.runner(), runner);
 }
 
 #[tokio::test]
 async fn a_request_that_is_dropped_as_it_is_granted_gives_the_runner_back() {
     let mut manager = Manager::start(&new_keyring(&[])).await;
-    let (lease, _, _session) = manager.lease("team-a").await;
-    let runner = lease.runner().to_owned();
-    let mut abandoned = manager.fleet.lease(request("team-a"), |_| {}).boxed();
+    let (reservation, _, _session) = manager.reserve("team-a").await;
+    let runner = reservation.runner().to_owned();
+    let mut abandoned = manager.fleet.reserve(request("team-a"), |_| {}).boxed();
     assert!((&mut abandoned).now_or_never().is_none());
-    drop(lease);
+    drop(reservation);
     drop(abandoned);
     let next = manager
         .fleet
-        .lease(request("team-a"), |_| {})
+        .reserve(request("team-a"), |_| {})
         .now_or_never();
     assert_eq!(next.unwrap().unwrap().runner(), runner);
 }
@@ -122,8 +122,8 @@ async fn a_request_that_is_dropped_as_it_is_granted_gives_the_runner_back() {
 #[tokio::test]
 async fn a_runner_that_stays_away_is_cut_off() {
     let mut manager = Manager::start(&new_keyring(&[])).await;
-    let (mut lease, _, session) = manager.lease("team-a").await;
-    let mut job = lease.start(upgrade(""), None);
+    let (mut reservation, _, session) = manager.reserve("team-a").await;
+    let mut job = reservation.start(upgrade(""), None);
     drop(session);
     assert!(matches!(job.next().await, JobEvent::Lost(loss) if loss.cause == LossCause::CutOff));
 }
@@ -216,12 +216,12 @@ async fn a_record_is_foreign_without_a_runners_labels_and_free_past_its_deadline
 #[tokio::test]
 async fn draining_refuses_leases_and_waits_for_a_child_process() {
     let mut manager = Manager::start(&new_keyring(&[])).await;
-    let (lease, _, mut session) = manager.lease("team-a").await;
+    let (reservation, _, mut session) = manager.reserve("team-a").await;
     let fleet = &manager.fleet;
     assert!(fleet.drain().now_or_never().is_none());
-    let refused = fleet.lease(request("team-a"), |_| {}).await;
-    assert!(matches!(refused, Err(LeaseError::Draining)));
-    drop(lease);
+    let refused = fleet.reserve(request("team-a"), |_| {}).await;
+    assert!(matches!(refused, Err(ReservationError::Draining)));
+    drop(reservation);
     assert_eq!(session.order().await, None);
     fleet.0.roster().supervision_ended();
     fleet.drain().await;

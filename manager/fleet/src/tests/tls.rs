@@ -13,7 +13,7 @@ fn refusal<T>(outcome: Result<T, Status>) -> Code {
 async fn only_a_certificate_from_the_fleets_ca_gets_a_job() {
     let keyring = new_keyring(&[]);
     let mut manager = Manager::start(&keyring).await;
-    let (lease, launch) = manager.want("team-a").await;
+    let (reservation, launch) = manager.want("team-a").await;
     let genuine = Papers::issue(&keyring, &launch.identity);
 
     let anonymous = manager.dial(&genuine.authorities, None).await.unwrap();
@@ -25,10 +25,10 @@ async fn only_a_certificate_from_the_fleets_ca_gets_a_job() {
         ..Papers::issue(&new_keyring(&[]), &launch.identity)
     };
     assert!(manager.attach(&foreign, None).await.is_err());
-    assert!(!lease.is_finished());
+    assert!(!reservation.is_finished());
 
     let mut session = manager.attach(&genuine, None).await.unwrap();
-    let _job = lease.await.unwrap().start(upgrade(""), None);
+    let _job = reservation.await.unwrap().start(upgrade(""), None);
     assert_eq!(session.assignment().await.claim.unwrap().action, "upgrade");
 }
 
@@ -75,8 +75,8 @@ async fn enrolment_needs_the_runners_own_token_and_ends_once_it_has_attached() {
 #[tokio::test]
 async fn a_certificate_is_worthless_once_its_runner_is_gone() {
     let mut manager = Manager::start(&new_keyring(&[])).await;
-    let (lease, papers, mut session) = manager.lease("team-a").await;
-    (manager.fleet.0.roster()).lost(lease.runner(), LossCause::Evicted, "was deleted");
+    let (reservation, papers, mut session) = manager.reserve("team-a").await;
+    (manager.fleet.0.roster()).lost(reservation.runner(), LossCause::Evicted, "was deleted");
 
     assert_eq!(session.order().await, None);
     let public_key = papers.key.subject_public_key_info();
@@ -89,7 +89,7 @@ async fn a_certificate_is_worthless_once_its_runner_is_gone() {
 #[tokio::test]
 async fn a_runner_has_one_connection_at_a_time() {
     let mut manager = Manager::start(&new_keyring(&[])).await;
-    let (_lease, papers, mut first) = manager.lease("team-a").await;
+    let (_lease, papers, mut first) = manager.reserve("team-a").await;
     let _second = manager.dial(&papers.authorities, Some(&papers)).await;
     assert_eq!(first.order().await, None);
 }
@@ -97,13 +97,13 @@ async fn a_runner_has_one_connection_at_a_time() {
 #[tokio::test]
 async fn a_runner_gets_the_chart_of_its_own_job_and_no_other() {
     let mut manager = Manager::start(&new_keyring(&[])).await;
-    let (mut lease, _, mut ours) = manager.lease("team-a").await;
-    let (_lease, _, mut theirs) = manager.lease("team-b").await;
+    let (mut reservation, _, mut ours) = manager.reserve("team-a").await;
+    let (_lease, _, mut theirs) = manager.reserve("team-b").await;
     // Larger than a gRPC message may be.
     let archive: Vec<u8> = (0..=250).cycle().take(5 << 20).collect();
     let mut file = tempfile::tempfile().unwrap();
     std::io::Write::write_all(&mut file, &archive).unwrap();
-    let _job = lease.start(upgrade("sha256:a"), Some(file));
+    let _job = reservation.start(upgrade("sha256:a"), Some(file));
     let chart = |digest: &str| ChartRequest {
         digest: digest.into(),
     };
@@ -124,7 +124,7 @@ async fn a_runner_gets_the_chart_of_its_own_job_and_no_other() {
 async fn a_replaced_ca_is_trusted_until_the_overlap_ends() {
     let first = new_keyring(&[]);
     let mut manager = Manager::start(&first).await;
-    let (_lease, old, _session) = manager.lease("team-a").await;
+    let (_lease, old, _session) = manager.reserve("team-a").await;
     let switch_to = |keyring: Keyring| {
         let trust = Trust::new(keyring, unix_now()).unwrap();
         manager.fleet.0.trust.send_replace(trust.into());

@@ -22,7 +22,10 @@ fn a_quota_is_named_and_other_placements_get_round_it() {
     let class = Class::new(&case, "class", &json!({}));
     let release = class.probe(&case, "app", json!({}));
     let failed = release.failed_with("RunnerUnavailable", "exceeded quota: no-pods");
-    assert_contains(failed.message(), &["an administrator can", "System"]);
+    assert_contains(
+        failed.message(),
+        &["an administrator can", "System", "\"pinnace-runner-*\""],
+    );
     assert_no_retry_spent(&failed);
 
     class.set(&json!({"placement": "System"}));

@@ -1,0 +1,156 @@
+//! A proxy before an API server, which spoils the requests that a test picks.
+
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use axum::body::{Body, Bytes};
+use axum::extract::{Request, State};
+use axum::response::Response;
+use http::header;
+use http::request::Parts;
+use serde_json::json;
+use tempfile::TempDir;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::Cluster;
+use crate::runtime::{RUNTIME, block};
+
+/// What becomes of a request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    /// It is turned away with 503 and `Retry-After`, as by a server that is shutting down.
+    TurnedAway,
+    /// It is refused, as by a server that has yet to read its roles.
+    Forbidden,
+    /// A load balancer answers 502 in the server's place.
+    BadGateway,
+    /// It takes effect, and the answer is etcd's failure.
+    StorageFailure,
+    /// It takes effect, and the connection breaks.
+    AnswerLost,
+    /// Nothing is ever heard of it.
+    Silence,
+}
+
+type Rule = Box<dyn FnMut(&Parts) -> Option<Fault> + Send>;
+
+/// It listens on loopback, until it is dropped.
+pub struct Proxy {
+    shared: Arc<Shared>,
+    folder: TempDir,
+    _task: AbortOnDropHandle<()>,
+}
+
+struct Shared {
+    rule: Mutex<Rule>,
+    administrator: kube::Client,
+    /// For requests that bring a token.
+    anonymous: kube::Client,
+}
+
+impl Proxy {
+    /// Starts one that passes everything on.
+    pub fn before(cluster: &Cluster) -> Self {
+        let mut config = cluster.config();
+        config.default_retry = false;
+        let shared = block(async move {
+            let administrator = config.clone().try_into().expect("a client");
+            config.auth_info = kube::config::AuthInfo::default();
+            Arc::new(Shared {
+                rule: Mutex::new(Box::new(|_| None)),
+                administrator,
+                anonymous: config.try_into().expect("a client"),
+            })
+        });
+        let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
+        listener.set_nonblocking(true).expect("a socket");
+        let server = format!("http://{}", listener.local_addr().expect("an address"));
+        let router = (axum::Router::new().fallback(pass_on)).with_state(Arc::clone(&shared));
+        let task = RUNTIME.spawn(async move {
+            let listener = tokio::net::TcpListener::from_std(listener).expect("a socket");
+            let listener =
+                axum::serve::ListenerExt::tap_io(listener, |it| drop(it.set_nodelay(true)));
+            axum::serve(listener, router).await.expect("serving");
+        });
+        let proxy = Self {
+            shared,
+            folder: TempDir::with_prefix("pinnace-proxy-").expect("a temporary folder"),
+            _task: AbortOnDropHandle::new(task),
+        };
+        let kubeconfig = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "proxy",
+            "clusters": [{"name": "proxy", "cluster": {"server": server}}],
+            "contexts": [{"name": "proxy", "context": {"cluster": "proxy"}}],
+        });
+        std::fs::write(proxy.kubeconfig(), kubeconfig.to_string()).expect("a writable folder");
+        proxy
+    }
+
+    /// An administrator's kubeconfig that leads through it.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.folder.path().join("kubeconfig")
+    }
+
+    /// From now on, asks `rule` about each request.
+    pub fn spoil(&self, rule: impl FnMut(&Parts) -> Option<Fault> + Send + 'static) {
+        *self.shared.rule.lock().expect("no rule has panicked") = Box::new(rule);
+    }
+}
+
+fn answer(code: u16, body: Body) -> Response {
+    let answer = Response::builder().status(code).body(body);
+    answer.expect("a valid answer")
+}
+
+fn failure(code: u16, message: &str) -> Response {
+    let status = json!({"kind": "Status", "status": "Failure", "code": code, "message": message});
+    answer(code, status.to_string().into())
+}
+
+async fn pass_on(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    let (head, body) = request.into_parts();
+    let body = axum::body::to_bytes(body, usize::MAX)
+        .await
+        .unwrap_or_default();
+    let fault = (shared.rule.lock().expect("no rule has panicked"))(&head);
+    match fault {
+        None => shared.forward(head, body).await,
+        Some(Fault::Silence) => std::future::pending().await,
+        Some(Fault::Forbidden) => failure(403, "forbidden"),
+        Some(Fault::BadGateway) => answer(502, "<h1>Bad Gateway</h1>".into()),
+        Some(Fault::TurnedAway) => {
+            let mut answer = failure(503, "apiserver is shutting down");
+            answer.headers_mut().insert(header::RETRY_AFTER, 0.into());
+            answer
+        }
+        Some(Fault::StorageFailure) => {
+            shared.forward(head, body).await;
+            failure(500, "etcdserver: request timed out")
+        }
+        Some(Fault::AnswerLost) => {
+            shared.forward(head, body).await;
+            answer(
+                200,
+                Body::from_stream(futures::stream::iter([Err::<Bytes, _>("cut")])),
+            )
+        }
+    }
+}
+
+impl Shared {
+    async fn forward(&self, mut head: Parts, body: Bytes) -> Response {
+        head.headers.remove(header::HOST);
+        head.headers.remove(header::ACCEPT_ENCODING);
+        let client = if head.headers.contains_key(header::AUTHORIZATION) {
+            &self.anonymous
+        } else {
+            &self.administrator
+        };
+        let Ok(mut reply) = client.send(Request::from_parts(head, body.into())).await else {
+            return answer(502, Body::empty());
+        };
+        reply.headers_mut().remove(header::TRANSFER_ENCODING);
+        reply.map(Body::new)
+    }
+}
