@@ -6,7 +6,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use serde_json::{Value, json};
 
 use crate::controller::overridden;
-use crate::site::{HOSTED, HOSTED_ARTIFACTS, INSTALLED, INSTALLED_ARTIFACTS, INSTALLED_KUBECONFIG};
+use crate::shared_clusters::{
+    HOSTED, HOSTED_ARTIFACTS, INSTALLED, INSTALLED_ARTIFACTS, INSTALLED_KUBECONFIG,
+};
 use crate::{Artifact, Chart, Cluster, Controller, Kind, Object, Objects, Program, Release};
 use crate::{Server, Source, Tool, kind, merged};
 

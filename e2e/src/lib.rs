@@ -22,7 +22,7 @@ mod proxy;
 mod release;
 mod runtime;
 mod server;
-mod site;
+mod shared_clusters;
 mod source;
 mod tool;
 
@@ -38,7 +38,7 @@ pub use proxy::{Fault, Proxy};
 pub use release::Release;
 pub use runtime::eventually;
 pub use server::Server;
-pub use site::{helm_release_crd, prepare};
+pub use shared_clusters::{helm_release_crd, prepare};
 pub use source::{Artifact, Source};
 pub use tool::Tool;
 

@@ -9,7 +9,6 @@ mod identity;
 mod redact;
 mod summary;
 pub mod tls;
-pub mod writer;
 
 #[expect(
     missing_docs,
@@ -24,6 +23,7 @@ mod generated {
 pub use bounds::{MAX_REPORT_BYTES, MAX_TEXT_BYTES, ResultError, bound_text};
 pub use generated::*;
 pub use identity::{Grant, IdentityError, Place, RunnerIdentity};
+pub use pinnace_record::writer;
 pub use redact::Redactor;
 pub use summary::summarise;
 

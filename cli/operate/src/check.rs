@@ -12,10 +12,10 @@ use serde_json::json;
 
 use crate::connection::{explain, unless_gone};
 use crate::install::NO_SOURCES;
-use crate::site::flux::HelmController;
-use crate::site::installation::{Installation, lease_holders};
-use crate::site::workload::Workload;
-use crate::site::{Seen, Site, SiteFlags};
+use crate::system_namespace::flux::HelmController;
+use crate::system_namespace::installation::{Installation, lease_holders};
+use crate::system_namespace::workload::Workload;
+use crate::system_namespace::{Seen, SystemFlags, SystemNamespace};
 use crate::{Format, Palette, Tone, printable};
 
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ pub struct Arguments {
     #[arg(short, long, default_value = "table")]
     output: Format,
     #[command(flatten)]
-    site: SiteFlags,
+    system: SystemFlags,
 }
 
 #[derive(Serialize)]
@@ -63,41 +63,41 @@ impl Finding {
 
 impl Arguments {
     pub(crate) async fn run(&self) -> Result<()> {
-        let site = self.site.open().await?;
+        let system = self.system.open().await?;
         let mut findings = Vec::new();
-        if let Err(error) = self.examine(&site, &mut findings).await {
+        if let Err(error) = self.examine(&system, &mut findings).await {
             findings.push(Finding::of(Err(error)));
         }
-        site.console.clear();
+        system.console.clear();
         (self.output).print(&findings, || findings.iter().map(Finding::line).collect())?;
         ensure!(findings.iter().all(|it| it.passed), "the check failed");
         Ok(())
     }
 
-    async fn examine(&self, site: &Site, findings: &mut Vec<Finding>) -> Result<()> {
+    async fn examine(&self, system: &SystemNamespace, findings: &mut Vec<Finding>) -> Result<()> {
         let mut found = |outcome| findings.push(Finding::of(outcome));
-        let kind = site.connection.helm_release_kind().await?;
+        let kind = system.connection.helm_release_kind().await?;
         found(Ok(format!(
             "the cluster serves HelmRelease {}",
             kind.version
         )));
-        let sources = site.connection.served(source::GROUP, "HelmChart").await?;
+        let sources = system.connection.served(source::GROUP, "HelmChart").await?;
         let sources = sources.context(NO_SOURCES);
         found(sources.map(|kind| format!("the cluster serves HelmChart {}", kind.version)));
 
-        let mut installations = Installation::all(site).await?;
+        let mut installations = Installation::all(system).await?;
         installations.retain(|installation| !installation.is_rehearsal());
         ensure!(
             !installations.is_empty(),
             "Pinnace is not installed in {}; check --namespace, or run `pinnace install`",
-            site.namespace()
+            system.namespace()
         );
         for installation in &installations {
-            let leader = find_leader(site, installation).await;
+            let leader = find_leader(system, installation).await;
             let manager = installation.manager.as_ref().filter(|_| leader.is_ok());
             found(leader);
             if let Some(manager) = manager {
-                found(self.try_runner(site, &kind, manager).await);
+                found(self.try_runner(system, &kind, manager).await);
             }
         }
         Ok(())
@@ -106,13 +106,13 @@ impl Arguments {
     /// The HelmRelease that asks is suspended, so no controller would ever release it.
     async fn try_runner(
         &self,
-        site: &Site,
+        system: &SystemNamespace,
         kind: &ApiResource,
         manager: &Workload,
     ) -> Result<String> {
-        let tenant = self.tenant.as_deref().unwrap_or(site.namespace());
+        let tenant = self.tenant.as_deref().unwrap_or(system.namespace());
         ensure!(
-            tenant == site.namespace() || manager.switch("watch-all-namespaces") != Some(false),
+            tenant == system.namespace() || manager.switch("watch-all-namespaces") != Some(false),
             "{} watches only its own namespace; drop --tenant",
             manager.name
         );
@@ -131,10 +131,10 @@ impl Arguments {
                 "serviceAccountName": self.service_account,
             },
         }))?;
-        let releases = Api::namespaced_with(site.connection.client.clone(), tenant, kind);
+        let releases = Api::namespaced_with(system.connection.client.clone(), tenant, kind);
         let question = releases.create(&PostParams::default(), &question).await;
         let name = question.context("cannot ask for a runner")?.name_any();
-        let answer = await_answer(site, &releases, &name).await;
+        let answer = await_answer(system, &releases, &name).await;
         unless_gone(releases.delete(&name, &DeleteParams::default()).await)
             .with_context(|| format!("cannot delete the HelmRelease {tenant}/{name}"))?;
         self.judge(&answer?, tenant)
@@ -163,16 +163,16 @@ impl Arguments {
     }
 }
 
-async fn find_leader(site: &Site, installation: &Installation) -> Result<String> {
+async fn find_leader(system: &SystemNamespace, installation: &Installation) -> Result<String> {
     let name = &installation.release;
     let manager = installation.manager.as_ref().filter(|it| it.replicas() > 0);
     let manager = manager
         .with_context(|| format!("{name} is scaled to zero; `pinnace install` repairs that"))?;
-    let ready = async || manager.ready_pod(site).await;
-    site.wait(&format!("{name} to be ready"), ready).await?;
-    let holders = lease_holders(site).await?;
-    for controller in HelmController::all(site).await? {
-        let pods = controller.0.pods(site).await?;
+    let ready = async || manager.ready_pod(system).await;
+    system.wait(&format!("{name} to be ready"), ready).await?;
+    let holders = lease_holders(system).await?;
+    for controller in HelmController::all(system).await? {
+        let pods = controller.0.pods(system).await?;
         let leads = pods.iter().any(|pod| holders.contains(&pod.name_any()));
         ensure!(
             !(leads && controller.competes_with(manager.shard())),
@@ -181,11 +181,15 @@ async fn find_leader(site: &Site, installation: &Installation) -> Result<String>
             controller.0.name
         );
     }
-    let leader = installation.await_leader(site).await?;
+    let leader = installation.await_leader(system).await?;
     Ok(format!("manager {leader} is ready and leads"))
 }
 
-async fn await_answer(site: &Site, releases: &Api<DynamicObject>, name: &str) -> Result<Condition> {
+async fn await_answer(
+    system: &SystemNamespace,
+    releases: &Api<DynamicObject>,
+    name: &str,
+) -> Result<Condition> {
     let look = async || {
         let release = releases.get(name).await?;
         let conditions = Conditions::deserialize(&release.data["status"]["conditions"]);
@@ -196,5 +200,5 @@ async fn await_answer(site: &Site, releases: &Api<DynamicObject>, name: &str) ->
             None => Seen::Waiting(activity.map_or("", |job| job.detail).to_owned()),
         })
     };
-    site.wait("a runner's answer", look).await
+    system.wait("a runner's answer", look).await
 }

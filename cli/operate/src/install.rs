@@ -8,10 +8,10 @@ use pinnace_record::{Labels, OWNER_NAME_LABEL};
 
 use crate::block_on;
 use crate::output::print;
-use crate::site::chart::{self, ChartFlags, Release};
-use crate::site::flux::HelmController;
-use crate::site::installation::DEFAULT_RELEASE;
-use crate::site::{Site, SiteFlags};
+use crate::system_namespace::chart::{self, ChartFlags, Release};
+use crate::system_namespace::flux::HelmController;
+use crate::system_namespace::installation::DEFAULT_RELEASE;
+use crate::system_namespace::{SystemFlags, SystemNamespace};
 
 pub const NO_SOURCES: &str = "Flux's source CRDs are missing, so releases have no charts to use; \
                               run `flux install --components source-controller`";
@@ -31,7 +31,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "export")]
     unlock: bool,
     #[command(flatten)]
-    site: SiteFlags,
+    system: SystemFlags,
     #[command(flatten)]
     chart: ChartFlags,
 }
@@ -40,21 +40,21 @@ impl Arguments {
     pub(crate) fn run(&self) -> Result<()> {
         let values = self.chart.values()?;
         if self.export {
-            return print(&chart::export(&self.name, self.site.namespace(), values)?);
+            return print(&chart::export(&self.name, self.system.namespace(), values)?);
         }
         block_on(self.install(values))
     }
 
     async fn install(&self, given: Values) -> Result<()> {
-        let site = self.site.open().await?;
-        let release = Release::open(&site, &self.name, Labels::new()).await?;
+        let system = self.system.open().await?;
+        let release = Release::open(&system, &self.name, Labels::new()).await?;
         let mut values = Values::new();
         if !self.reset_values {
             values = release.values().await?;
         }
         merge(&mut values, given);
         match &release.newest {
-            None => refuse_beside_helm_controller(&site, &values).await?,
+            None => refuse_beside_helm_controller(&system, &values).await?,
             Some(newest) => {
                 if let Some(owner) = newest.labels.get(OWNER_NAME_LABEL) {
                     bail!(
@@ -68,27 +68,27 @@ impl Arguments {
         }
         let applied = release.apply(values).await;
         let notes = applied.context("the install failed; mend the cause and repeat it")?;
-        site.console.done(&notes);
-        let sources = site.connection.served(source::GROUP, "HelmChart").await?;
+        system.console.done(&notes);
+        let sources = system.connection.served(source::GROUP, "HelmChart").await?;
         if sources.is_none() {
-            site.console.warn(NO_SOURCES);
+            system.console.warn(NO_SOURCES);
         }
-        let namespace = site.namespace();
-        (site.console).done(&format!("to try a runner: pinnace check -n {namespace}"));
+        let namespace = system.namespace();
+        (system.console).done(&format!("to try a runner: pinnace check -n {namespace}"));
         Ok(())
     }
 }
 
 /// Pinnace would take the Lease at helm-controller's next restart, with no proof and another trust policy.
-async fn refuse_beside_helm_controller(site: &Site, values: &Values) -> Result<()> {
+async fn refuse_beside_helm_controller(system: &SystemNamespace, values: &Values) -> Result<()> {
     let flags = values.get("flags");
     let shard = flags.and_then(|flags| flags["watch-label-selector"].as_str());
-    for controller in HelmController::all(site).await? {
+    for controller in HelmController::all(system).await? {
         if controller.competes_with(shard.unwrap_or_default()) {
             bail!(
                 "{} is running in {}; `pinnace takeover` installs Pinnace in its place",
                 controller.0.name,
-                site.namespace()
+                system.namespace()
             );
         }
     }

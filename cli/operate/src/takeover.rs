@@ -1,7 +1,7 @@
 //! `pinnace takeover`: each helm-controller is replaced by a Pinnace with its flags and its Lease.
 //!
 //! Pinnace is ready, though held back, before helm-controller is stopped. The Lease keeps the two
-//! from working at once, and the hold lapses if this process dies, so one of them always works.
+//! from working at once, and the pause lapses if this process dies, so one of them always works.
 //! All shards are switched, or none.
 
 mod proof;
@@ -14,11 +14,11 @@ use serde_json::json;
 
 use crate::connection::explain;
 use crate::output::print;
-use crate::site::chart::{ChartFlags, Release, overlay};
-use crate::site::flux::HelmController;
-use crate::site::hold::Holds;
-use crate::site::installation::Installation;
-use crate::site::{Seen, Site, SiteFlags};
+use crate::system_namespace::chart::{ChartFlags, Release, overlay};
+use crate::system_namespace::flux::HelmController;
+use crate::system_namespace::installation::Installation;
+use crate::system_namespace::pause::Pauses;
+use crate::system_namespace::{Seen, SystemFlags, SystemNamespace};
 use crate::{block_on, handback};
 
 /// Label of the Helm records of a release that a takeover made, and so may remove again.
@@ -30,7 +30,7 @@ pub struct Arguments {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    site: SiteFlags,
+    system: SystemFlags,
     #[command(flatten)]
     chart: ChartFlags,
 }
@@ -46,70 +46,71 @@ impl Arguments {
     pub(crate) fn run(&self) -> Result<()> {
         let given = self.chart.values()?;
         block_on(async {
-            let site = self.site.open().await?;
-            let mut controllers = HelmController::all(&site).await?;
+            let system = self.system.open().await?;
+            let mut controllers = HelmController::all(&system).await?;
             controllers.retain(|controller| controller.working_replicas().is_some());
             ensure!(
                 !controllers.is_empty(),
                 "no helm-controller is running in {}; check --namespace, or run `pinnace install`",
-                site.namespace()
+                system.namespace()
             );
-            let mut holds = Holds::new();
-            let outcome = Box::pin(self.attempt(&site, &controllers, &given, &mut holds)).await;
-            holds.lift(&site).await;
+            let mut pauses = Pauses::new();
+            let outcome = Box::pin(self.attempt(&system, &controllers, &given, &mut pauses)).await;
+            pauses.lift(&system).await;
             for controller in &controllers {
-                proof::dismantle(&site.undeterred(), &controller.successor()).await;
+                proof::dismantle(&system.undeterred(), &controller.successor()).await;
             }
             outcome?;
-            print_git_patch(&site, &controllers)
+            print_git_patch(&system, &controllers)
         })
     }
 
     async fn attempt(
         &self,
-        site: &Site,
+        system: &SystemNamespace,
         controllers: &[HelmController],
         given: &Values,
-        holds: &mut Holds,
+        pauses: &mut Pauses,
     ) -> Result<()> {
         let mut shards = Vec::new();
         for controller in controllers {
             let (name, release) = (&controller.0.name, controller.successor());
             if !self.dry_run {
-                holds.place(site, &release).await?;
+                pauses.place(system, &release).await?;
             }
-            let installation = Installation::named(site, &release).await?;
-            if installation.leader(site).await?.is_none() {
-                shards.push(Shard::plan(site, controller, &installation, given).await?);
+            let installation = Installation::named(system, &release).await?;
+            if installation.leader(system).await?.is_none() {
+                shards.push(Shard::plan(system, controller, &installation, given).await?);
                 continue;
             }
             // An earlier takeover got this far, and Flux may have started a standby since.
             if !self.dry_run {
-                controller.stand_down(site).await?;
+                controller.stand_down(system).await?;
             }
-            (site.console).done(&format!("{release} has already replaced {name}"));
+            (system.console).done(&format!("{release} has already replaced {name}"));
         }
         if shards.is_empty() {
             return Ok(());
         }
         let first_proof = async {
             for shard in &shards {
-                proof::set_up(site, shard).await?;
+                proof::set_up(system, shard).await?;
             }
-            proof::run(site, &shards).await
+            proof::run(system, &shards).await
         };
         (first_proof.await).context("nothing was switched")?;
         if self.dry_run {
-            (site.console).done("a takeover would succeed; run it without --dry-run");
+            (system.console).done("a takeover would succeed; run it without --dry-run");
             return Ok(());
         }
-        let Err(error) = Box::pin(switch(site, &shards, holds)).await else {
+        let Err(error) = Box::pin(switch(system, &shards, pauses)).await else {
             return Ok(());
         };
         let cause = explain(&error);
-        site.console
+        system
+            .console
             .warn("the takeover failed, and is being undone");
-        Err(match undo(&site.undeterred(), &shards, holds).await {
+        Err(match undo(&system.undeterred(), &shards, pauses).await {
             Ok(()) => anyhow!("helm-controller is back at work: {cause}"),
             Err(second) => anyhow!(
                 "{cause}\nUndoing that failed too: {}\n`pinnace check` shows which controller is at \
@@ -122,14 +123,14 @@ impl Arguments {
 
 impl<'a> Shard<'a> {
     async fn plan(
-        site: &Site,
+        system: &SystemNamespace,
         controller: &'a HelmController,
         installation: &Installation,
         given: &Values,
     ) -> Result<Self> {
         let (name, release) = (&controller.0.name, installation.release.clone());
-        controller.check_replaceable(site).await?;
-        let stored = Release::open(site, &release, Labels::new()).await?.newest;
+        controller.check_replaceable(system).await?;
+        let stored = Release::open(system, &release, Labels::new()).await?.newest;
         let is_free = match stored {
             Some(stored) => stored.labels.contains_key(BY_TAKEOVER),
             None => installation.manager.is_none(),
@@ -156,16 +157,16 @@ impl<'a> Shard<'a> {
                 .any(differs);
         let trust = controller.trust();
         if retrusted {
-            (site.console).warn(&format!(
+            (system.console).warn(&format!(
                 "your values change {name}'s trust policy, by which {trust}"
             ));
         } else {
-            (site.console).done(&format!(
+            (system.console).done(&format!(
                 "{release} keeps {name}'s flags and trust policy: {trust}"
             ));
         }
         if controller.has_helm_3() {
-            (site.console).done(&format!(
+            (system.console).done(&format!(
                 "{name} has Helm 3, so the gate UseHelm3Defaults is set"
             ));
         }
@@ -177,28 +178,30 @@ impl<'a> Shard<'a> {
     }
 }
 
-async fn switch(site: &Site, shards: &[Shard<'_>], holds: &mut Holds) -> Result<()> {
+async fn switch(system: &SystemNamespace, shards: &[Shard<'_>], pauses: &mut Pauses) -> Result<()> {
     for shard in shards {
         let labels = [(BY_TAKEOVER.to_owned(), "true".to_owned())].into();
-        let release = Release::open(site, &shard.release, labels).await?;
-        // The hold shows that no other command is at work on it.
+        let release = Release::open(system, &shard.release, labels).await?;
+        // The pause shows that no other command is at work on it.
         release.unlock().await?;
         release.apply(shard.values.clone()).await?;
-        (site.console).done(&format!("{} is installed and stands by", shard.release));
+        (system.console).done(&format!("{} is installed and stands by", shard.release));
     }
     for shard in shards {
-        shard.controller.stand_down(site).await?;
+        shard.controller.stand_down(system).await?;
     }
     for HelmController(workload) in shards.iter().map(|shard| shard.controller) {
-        workload.await_exit(site).await?;
-        site.console.done(&format!("{} has exited", workload.name));
+        workload.await_exit(system).await?;
+        system
+            .console
+            .done(&format!("{} has exited", workload.name));
     }
-    proof::run(site, shards).await?;
-    holds.lift(site).await;
+    proof::run(system, shards).await?;
+    pauses.lift(system).await;
     for shard in shards {
-        let installation = Installation::named(site, &shard.release).await?;
-        installation.await_leader(site).await?;
-        (site.console).done(&format!(
+        let installation = Installation::named(system, &shard.release).await?;
+        installation.await_leader(system).await?;
+        (system.console).done(&format!(
             "{} has taken over; `pinnace handback` reverses that",
             shard.release
         ));
@@ -206,22 +209,22 @@ async fn switch(site: &Site, shards: &[Shard<'_>], holds: &mut Holds) -> Result<
     Ok(())
 }
 
-async fn undo(site: &Site, shards: &[Shard<'_>], holds: &mut Holds) -> Result<()> {
+async fn undo(system: &SystemNamespace, shards: &[Shard<'_>], pauses: &mut Pauses) -> Result<()> {
     // Read again, to see which were scaled down.
-    let list = async || HelmController::all(site).await.map(Seen::Done);
-    let controllers = site.wait("the API server", list).await?;
+    let list = async || HelmController::all(system).await.map(Seen::Done);
+    let controllers = system.wait("the API server", list).await?;
     let mut pairs = Vec::new();
     for controller in &controllers {
         let release = controller.successor();
         if shards.iter().any(|shard| shard.release == release) {
-            pairs.push((controller, Installation::named(site, &release).await?));
+            pairs.push((controller, Installation::named(system, &release).await?));
         }
     }
-    handback::drain(site, &pairs, holds).await?;
-    handback::reinstate(site, &pairs).await
+    handback::drain(system, &pairs, pauses).await?;
+    handback::reinstate(system, &pairs).await
 }
 
-fn print_git_patch(site: &Site, controllers: &[HelmController]) -> Result<()> {
+fn print_git_patch(system: &SystemNamespace, controllers: &[HelmController]) -> Result<()> {
     let managed = controllers.iter().filter(|it| it.managed_from().is_some());
     let patches: Vec<_> = managed.map(HelmController::git_patch).collect();
     let mut places: Vec<_> =
@@ -230,7 +233,7 @@ fn print_git_patch(site: &Site, controllers: &[HelmController]) -> Result<()> {
     if places.is_empty() {
         return Ok(());
     }
-    (site.console).warn(&format!(
+    (system.console).warn(&format!(
         "Flux manages itself, and would start helm-controller again. Once Pinnace has taken over, \
          add this to {}:",
         places.join(" and ")

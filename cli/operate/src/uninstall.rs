@@ -10,12 +10,12 @@ use serde_json::json;
 
 use crate::connection::unless_gone;
 use crate::output::count;
-use crate::site::chart::Release;
-use crate::site::flux::HelmController;
-use crate::site::hold::Holds;
-use crate::site::installation::{DEFAULT_RELEASE, Installation};
-use crate::site::workload::Workload;
-use crate::site::{Seen, Site, SiteFlags, editing};
+use crate::system_namespace::chart::Release;
+use crate::system_namespace::flux::HelmController;
+use crate::system_namespace::installation::{DEFAULT_RELEASE, Installation};
+use crate::system_namespace::pause::Pauses;
+use crate::system_namespace::workload::Workload;
+use crate::system_namespace::{Seen, SystemFlags, SystemNamespace, editing};
 
 /// Finalizers that are removed at once.
 const AT_ONCE: usize = 16;
@@ -29,23 +29,23 @@ pub struct Arguments {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    site: SiteFlags,
+    system: SystemFlags,
 }
 
 impl Arguments {
     pub(crate) async fn run(&self) -> Result<()> {
-        let site = self.site.open().await?;
-        let mut installations = Installation::all(&site).await?;
+        let system = self.system.open().await?;
+        let mut installations = Installation::all(&system).await?;
         if self.name.is_some() || installations.is_empty() {
             let name = self.name.as_deref().unwrap_or(DEFAULT_RELEASE);
-            installations = vec![Installation::named(&site, name).await?];
+            installations = vec![Installation::named(&system, name).await?];
         }
-        let namespace = site.namespace();
+        let namespace = system.namespace();
         for Installation {
             release, manager, ..
         } in &installations
         {
-            let stored = Release::open(&site, release, Labels::new()).await?.newest;
+            let stored = Release::open(&system, release, Labels::new()).await?.newest;
             ensure!(
                 stored.is_some() || manager.is_some(),
                 "{release} is not installed in {namespace}; check --namespace and --context"
@@ -55,17 +55,17 @@ impl Arguments {
                 "{release} is not a Helm release; remove it with the tool that applied it"
             );
         }
-        let controllers = HelmController::all(&site).await?;
-        let mut holds = Holds::new();
-        let removal = self.remove(&site, &installations, &controllers, &mut holds);
+        let controllers = HelmController::all(&system).await?;
+        let mut pauses = Pauses::new();
+        let removal = self.remove(&system, &installations, &controllers, &mut pauses);
         let removed = removal.await;
-        holds.lift(&site).await;
+        pauses.lift(&system).await;
         removed.context(
             "the uninstall did not finish; repeat it, or undo it with `pinnace install`",
         )?;
         let is_down = |it: &HelmController| it.former_replicas().is_some() && it.0.replicas() == 0;
         if controllers.iter().any(is_down) {
-            (site.console)
+            (system.console)
                 .warn("helm-controller is still scaled down; `pinnace handback` starts it");
         }
         Ok(())
@@ -73,10 +73,10 @@ impl Arguments {
 
     async fn remove(
         &self,
-        site: &Site,
+        system: &SystemNamespace,
         installations: &[Installation],
         controllers: &[HelmController],
-        holds: &mut Holds,
+        pauses: &mut Pauses,
     ) -> Result<()> {
         for installation in installations {
             let working = (installation.manager.as_ref()).filter(|_| !installation.is_rehearsal());
@@ -85,18 +85,18 @@ impl Arguments {
                 running.any(|it| it.0.shard() == manager.shard())
             });
             if !self.force {
-                let drained = holds.drain(site, installation).await;
+                let drained = pauses.drain(system, installation).await;
                 drained.context("--force interrupts jobs")?;
             }
             if has_heir {
-                installation.refuse_if_held(site).await?;
+                installation.refuse_if_held(system).await?;
             }
-            installation.stop(site, !self.force).await?;
+            installation.stop(system, !self.force).await?;
             if let Some(manager) = working.filter(|_| !has_heir) {
-                remove_finalizers(site, manager).await?;
+                remove_finalizers(system, manager).await?;
             }
-            installation.delete(site).await?;
-            (site.console).done(&format!(
+            installation.delete(system).await?;
+            (system.console).done(&format!(
                 "{} is uninstalled; its releases keep running, and CRDs stay",
                 installation.release
             ));
@@ -106,21 +106,21 @@ impl Arguments {
 }
 
 /// With no controller left, a finalizer would hold its HelmRelease, and that its namespace, for ever.
-async fn remove_finalizers(site: &Site, manager: &Workload) -> Result<()> {
-    let (releases, shard) = manager.releases(site).await?;
-    let kind = site.connection.helm_release_kind().await?;
+async fn remove_finalizers(system: &SystemNamespace, manager: &Workload) -> Result<()> {
+    let (releases, shard) = manager.releases(system).await?;
+    let kind = system.connection.helm_release_kind().await?;
     let remove = async |metadata: ObjectMeta| {
         let mut others = metadata.finalizers.unwrap_or_default();
         others.retain(|name| name != FINALIZER);
         let version = metadata.resource_version;
         let patch = json!({"metadata": {"resourceVersion": version, "finalizers": others}});
         let [namespace, name] = [metadata.namespace, metadata.name].map(Option::unwrap_or_default);
-        let client = site.connection.client.clone();
+        let client = system.connection.client.clone();
         let home = Api::<DynamicObject>::namespaced_with(client, &namespace, &kind);
         let (params, patch) = (editing(), Patch::Merge(patch));
         unless_gone(home.patch_metadata(&name, &params, &patch).await)?;
         if metadata.deletion_timestamp.is_some() {
-            (site.console).warn(&format!(
+            (system.console).warn(&format!(
                 "HelmRelease {namespace}/{name} was being deleted; its Helm release stays, for \
                  `helm uninstall`"
             ));
@@ -139,5 +139,5 @@ async fn remove_finalizers(site: &Site, manager: &Workload) -> Result<()> {
         removals.try_collect::<()>().await?;
         Ok(Seen::Waiting(found))
     };
-    site.wait("finalizers to be removed", look).await
+    system.wait("finalizers to be removed", look).await
 }

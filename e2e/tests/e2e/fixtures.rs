@@ -198,3 +198,14 @@ impl LateNamespace {
         case.cluster().apply(&namespace);
     }
 }
+
+/// Opens the Gate once an edit has had time to end the wait.
+pub fn open_slowly(case: &Case, release: &Release) {
+    for reason in ["One", "Two", "Three"] {
+        let busy = json!([{"type": "Reconciling", "status": "True", "reason": reason}]);
+        let status = json!({"status": {"observedGeneration": 1, "conditions": busy}});
+        case.api(kind::GATE).patch_status("app", &status);
+        release.wait_message(reason);
+    }
+    (case.api(kind::GATE)).patch_status("app", &json!({"status": {"conditions": []}}));
+}

@@ -17,6 +17,7 @@ mod release;
 mod time;
 mod unfinished;
 mod words;
+pub mod writer;
 
 pub use bulk::Bulk;
 pub use chart::{Chart, ChartFiles, ChartHead, Dependency, File, Lock, Maintainer, Metadata};

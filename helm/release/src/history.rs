@@ -2,6 +2,10 @@
 
 use pinnace_record::Status;
 
+/// Each is read whole, so without a limit every retry would cost more than the last. What only
+/// older attempts made stays in the cluster, as it does once `maxHistory` has removed their records.
+const REMEMBERED_ATTEMPTS: usize = 5;
+
 pub(crate) fn last_deployed(history: &[(u64, Status)]) -> Option<u64> {
     let mut newest_first = history.iter().rev();
     newest_first.find_map(|(version, status)| (*status == Status::Deployed).then_some(*version))
@@ -22,7 +26,7 @@ pub(crate) fn surplus(history: &[(u64, Status)], max_history: usize) -> Vec<u64>
 }
 
 /// The revisions that may still have objects in the cluster, newest first: the last one that was
-/// applied in full, and the attempts since.
+/// applied in full, and the latest attempts since.
 pub(crate) fn in_cluster(history: &[(u64, Status)]) -> Vec<u64> {
     let deployed = last_deployed(history);
     let mut versions = Vec::new();
@@ -37,6 +41,9 @@ pub(crate) fn in_cluster(history: &[(u64, Status)]) -> Vec<u64> {
         }) {
             break;
         }
+    }
+    if versions.len() > REMEMBERED_ATTEMPTS {
+        versions.drain(REMEMBERED_ATTEMPTS..versions.len() - 1);
     }
     versions
 }
@@ -83,5 +90,12 @@ mod tests {
         for (statuses, live) in cases {
             assert_eq!(in_cluster(&numbered(statuses)), live, "{statuses:?}");
         }
+    }
+
+    #[test]
+    fn only_the_latest_attempts_are_remembered() {
+        let mut statuses = [Failed; 40];
+        statuses[1] = Deployed;
+        assert_eq!(in_cluster(&numbered(&statuses)), [40, 39, 38, 37, 36, 2]);
     }
 }

@@ -45,6 +45,5 @@ pub use options::{
     CrdPolicy, Desired, Execution, Install, Propagation, Readiness, Target, TestFilter, Uninstall,
     Upgrade,
 };
-pub use revision::{DEADLINE_LABEL, WRITER_LABEL};
 pub use session::Session;
 pub use storage::Stored;

@@ -23,7 +23,7 @@ pub struct Target {
     /// Put on every revision that is created.
     pub labels: Labels,
     /// Put on a record only while it is being worked on. Keys start with
-    /// [`WRITER_LABEL`](crate::WRITER_LABEL).
+    /// [`writer::RUNNER`](pinnace_record::writer::RUNNER).
     pub writer_labels: Labels,
     /// Kept by a record for as long as its action is unfinished. Letters and digits, at most 24.
     pub note: String,

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use pinnace_record::{Labels, Release, Status, Time, UNFINISHED_LABEL, Unfinished, Work};
+use pinnace_record::{Labels, Release, Status, Time, UNFINISHED_LABEL, Unfinished, Work, writer};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::cluster::ApiError;
@@ -15,11 +15,6 @@ use crate::error::{Error, Result};
 use crate::session::Session;
 use crate::storage::{Encoded, Stored};
 use crate::traces::Traces;
-
-/// The prefix of the labels that say who is working on a record.
-pub const WRITER_LABEL: &str = "pinnace.dev/writer";
-/// The Unix time by which the writer of a pending or uninstalling record will have stopped.
-pub const DEADLINE_LABEL: &str = "pinnace.dev/writer-deadline";
 
 /// What a step may take on top of the action's timeout.
 const STEP_MARGIN: Duration = Duration::from_mins(1);
@@ -193,7 +188,7 @@ impl<'s> Revision<'s> {
             let seconds = lease.saturating_add(STOP_EARLY).as_secs();
             let deadline = Time::now().unix_seconds().saturating_add_unsigned(seconds);
             labels.extend(self.session.target.writer_labels.clone());
-            labels.insert(DEADLINE_LABEL.to_owned(), deadline.to_string());
+            labels.insert(writer::DEADLINE.to_owned(), deadline.to_string());
             stop_at = Some(after(lease));
         }
         let attempts = async {
@@ -240,7 +235,7 @@ pub(crate) fn after(duration: Duration) -> Instant {
 /// The labels that outlast an action.
 fn lasting(labels: &Labels) -> Labels {
     let mut labels = labels.clone();
-    labels.retain(|key, _| !key.starts_with(WRITER_LABEL) && key != UNFINISHED_LABEL);
+    labels.retain(|key, _| !key.starts_with(writer::RUNNER) && key != UNFINISHED_LABEL);
     labels
 }
 

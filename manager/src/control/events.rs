@@ -164,10 +164,12 @@ impl Events {
         }
         let subject = &event.involved_object;
         let account = (&subject.uid, &subject.field_path, &event.type_);
-        if !self
-            .allowances
-            .lock()
-            .spend(shared.hasher.hash_one(account))
+        // Jobs limit themselves, and `pinnace logs` would take an earlier log for the last.
+        if log.is_none()
+            && !self
+                .allowances
+                .lock()
+                .spend(shared.hasher.hash_one(account))
         {
             return;
         }

@@ -16,10 +16,10 @@ use super::Shard;
 use crate::connection::explain;
 use crate::output::count;
 use crate::printable;
-use crate::site::chart::{Release, overlay};
-use crate::site::installation::Installation;
-use crate::site::workload::Workload;
-use crate::site::{Seen, Site};
+use crate::system_namespace::chart::{Release, overlay};
+use crate::system_namespace::installation::Installation;
+use crate::system_namespace::workload::Workload;
+use crate::system_namespace::{Seen, SystemNamespace};
 
 /// Lines in which the end of the report is looked for; the manager's own log may follow it.
 const TAIL: i64 = 50;
@@ -29,7 +29,7 @@ fn rehearsal_of(release: &str) -> String {
 }
 
 /// Installs a shard's rehearsal, with no replica and nothing that the real release will own.
-pub async fn set_up(site: &Site, shard: &Shard<'_>) -> Result<()> {
+pub async fn set_up(system: &SystemNamespace, shard: &Shard<'_>) -> Result<()> {
     let name = rehearsal_of(&shard.release);
     let mut values = shard.values.clone();
     let mut class = values["defaultRunnerClass"]
@@ -39,7 +39,7 @@ pub async fn set_up(site: &Site, shard: &Shard<'_>) -> Result<()> {
     let mut classes = json!({"default": null});
     // A class that the values do not describe is already in the cluster.
     if let spec @ Value::Object(_) = &values.remove("runnerClasses").unwrap_or_default()[&class] {
-        class = format!("{name}.{}", site.namespace());
+        class = format!("{name}.{}", system.namespace());
         classes[&class] = spec.clone();
     }
     for shared in ["tenants", "serviceMonitor", "dashboard"] {
@@ -50,21 +50,21 @@ pub async fn set_up(site: &Site, shard: &Shard<'_>) -> Result<()> {
         "defaultRunnerClass": class, "runnerClasses": classes,
     });
     overlay(&mut values, own);
-    let release = Release::open(site, &name, Labels::new()).await?;
+    let release = Release::open(system, &name, Labels::new()).await?;
     release.unlock().await?;
     release.apply(values).await.map(drop)
 }
 
 /// Removes a rehearsal, if there is one.
-pub async fn dismantle(site: &Site, release: &str) {
+pub async fn dismantle(system: &SystemNamespace, release: &str) {
     let name = rehearsal_of(release);
     let removal = async {
-        let rehearsal = Installation::named(site, &name).await?;
-        rehearsal.stop(site, false).await?;
-        rehearsal.delete(site).await
+        let rehearsal = Installation::named(system, &name).await?;
+        rehearsal.stop(system, false).await?;
+        rehearsal.delete(system).await
     };
     if let Err(error) = removal.await {
-        (site.console).warn(&format!(
+        (system.console).warn(&format!(
             "cannot remove the dry run; `pinnace uninstall --name {name}` does: {}",
             explain(&error)
         ));
@@ -72,8 +72,8 @@ pub async fn dismantle(site: &Site, release: &str) {
 }
 
 /// Fails unless, in every shard, a runner starts and no release would be changed or obstructed.
-pub async fn run(site: &Site, shards: &[Shard<'_>]) -> Result<()> {
-    let reports = join_all(shards.iter().map(|shard| rehearse(site, shard))).await;
+pub async fn run(system: &SystemNamespace, shards: &[Shard<'_>]) -> Result<()> {
+    let reports = join_all(shards.iter().map(|shard| rehearse(system, shard))).await;
     let mut findings = Vec::new();
     for report in reports {
         findings.extend(report?);
@@ -90,7 +90,7 @@ pub async fn run(site: &Site, shards: &[Shard<'_>]) -> Result<()> {
         match finding.outcome {
             Outcome::Unchanged | Outcome::Suspended => {}
             Outcome::StillNotReady => {
-                (site.console).warn(&format!(
+                (system.console).warn(&format!(
                     "{namespace}/{name} would stay not Ready: {detail}"
                 ));
             }
@@ -108,7 +108,7 @@ pub async fn run(site: &Site, shards: &[Shard<'_>]) -> Result<()> {
     let suspended = findings
         .iter()
         .filter(|it| it.outcome == Outcome::Suspended);
-    (site.console).done(&format!(
+    (system.console).done(&format!(
         "dry run of {} ({} suspended): none would be installed, upgraded, unlocked, rolled back or \
          uninstalled, and a runner started",
         count(findings.len(), "release"),
@@ -118,14 +118,14 @@ pub async fn run(site: &Site, shards: &[Shard<'_>]) -> Result<()> {
 }
 
 /// A new pod each time, so that no report is older than the call.
-async fn rehearse(site: &Site, shard: &Shard<'_>) -> Result<Vec<Finding>> {
-    let rehearsal = Installation::named(site, &rehearsal_of(&shard.release)).await?;
+async fn rehearse(system: &SystemNamespace, shard: &Shard<'_>) -> Result<Vec<Finding>> {
+    let rehearsal = Installation::named(system, &rehearsal_of(&shard.release)).await?;
     let manager = rehearsal.manager.context("the dry run has been deleted")?;
-    manager.await_exit(site).await?;
-    manager.scale(site, 1).await?;
-    let look = async || read_report(site, &manager).await;
-    let lines = site.wait("the dry run", look).await?;
-    manager.scale(site, 0).await?;
+    manager.await_exit(system).await?;
+    manager.scale(system, 1).await?;
+    let look = async || read_report(system, &manager).await;
+    let lines = system.wait("the dry run", look).await?;
+    manager.scale(system, 0).await?;
     let mut findings = Vec::new();
     for line in lines {
         match line {
@@ -144,8 +144,8 @@ async fn rehearse(site: &Site, shard: &Shard<'_>) -> Result<Vec<Finding>> {
     bail!("the kubelet has dropped part of the dry run's report; raise its containerLogMaxSize")
 }
 
-async fn read_report(site: &Site, manager: &Workload) -> Result<Seen<Vec<Line>>> {
-    let pod = match manager.ready_pod(site).await? {
+async fn read_report(system: &SystemNamespace, manager: &Workload) -> Result<Seen<Vec<Line>>> {
+    let pod = match manager.ready_pod(system).await? {
         Seen::Done(pod) => pod.name_any(),
         Seen::Waiting(obstacle) => return Ok(Seen::Waiting(obstacle)),
     };
@@ -155,7 +155,7 @@ async fn read_report(site: &Site, manager: &Workload) -> Result<Seen<Vec<Line>>>
             tail_lines,
             ..LogParams::default()
         };
-        let log = site.api::<Pod>().logs(&pod, &params).await?;
+        let log = system.api::<Pod>().logs(&pod, &params).await?;
         let lines = log.lines().filter_map(|it| serde_json::from_str(it).ok());
         anyhow::Ok(lines.collect::<Vec<Line>>())
     };

@@ -3,6 +3,8 @@
 use pinnace_e2e::Case;
 use serde_json::json;
 
+use crate::fixtures::installed;
+
 #[test]
 fn one_object_makes_only_so_many_events() {
     let case = Case::hosted(
@@ -21,4 +23,15 @@ fn one_object_makes_only_so_many_events() {
         .map(|event| event.number("/count"))
         .sum();
     assert!((1..=25).contains(&stored), "{stored} events");
+}
+
+#[test]
+fn the_last_jobs_log_is_kept_however_many_came_before() {
+    let case = Case::hosted("many-jobs", &[]);
+    let release = installed(&case, json!({}));
+    for _ in 0..30 {
+        release.force();
+    }
+    let last = release.event_with("UpgradeSucceeded", "app.v31");
+    assert!(last["metadata"]["annotations"]["pinnace.dev/log"].is_string());
 }

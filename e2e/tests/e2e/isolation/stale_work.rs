@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{block_class, create_class, in_class};
 use crate::fixtures::{
-    exists, held_hook, installed, message, probe, rendering, running_job, saying,
+    exists, held_hook, installed, message, open_slowly, probe, rendering, running_job, saying,
 };
 
 /// Deletes a HelmRelease and leaves its release.
@@ -72,6 +72,37 @@ fn a_deletion_does_not_sit_out_a_hook_that_hangs() {
     release.remove();
     assert!(!exists(&case, "app"));
     assert_eq!(release.history(), "");
+}
+
+#[test]
+fn a_deletion_stops_a_render_that_goes_on_and_on() {
+    const SLOW: &str = r#"{{ range until 100000 }}{{ $_ := derivePassword 1 "long" (toString .) "user" "site" }}{{ end }}"#;
+    let case = Case::hosted("slow-render", &[]);
+    let release = case.release(
+        "app",
+        &Chart::probe().template("slow.yaml", SLOW),
+        json!({}),
+    );
+    release.wait_message("rendering");
+    release.remove();
+    let metrics = case.controller().metrics();
+    let starts = (metrics.lines()).find(|line| line.starts_with("pinnace_runner_starts_total{"));
+    assert!(
+        starts.unwrap().ends_with(" 2"),
+        "the busy runner was used again: {starts:?}"
+    );
+}
+
+#[test]
+fn an_edit_of_drift_detection_does_not_stop_an_upgrade() {
+    let case = Case::hosted("drift-edit", &[]);
+    let release = installed(&case, json!({}));
+    release.patch(json!({"values": {"gate": 1}}));
+    release.wait_message("Gate/");
+    release.patch(json!({"driftDetection": {"mode": "enabled"}}));
+    open_slowly(&case, &release);
+    release.ready_at(2);
+    assert_eq!(release.history(), "1 superseded, 2 deployed");
 }
 
 #[test]

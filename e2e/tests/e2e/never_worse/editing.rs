@@ -4,8 +4,8 @@ use pinnace_e2e::{Case, Chart, Release, kind, merged};
 use serde_json::{Value, json};
 
 use crate::fixtures::{
-    exists, finish_job, held_hook, held_job, hook, installed, probe, rendering, running_job,
-    saying, with_objects,
+    exists, finish_job, held_hook, held_job, hook, installed, open_slowly, probe, rendering,
+    running_job, saying, with_objects,
 };
 
 /// The probe chart, with a generated password and a ConfigMap that is named after the revision.
@@ -33,17 +33,6 @@ fn edit_and_open(case: &Case, release: &Release, edit: Value) {
     release.wait_message("Gate/");
     release.patch(edit);
     open_slowly(case, release);
-}
-
-/// Opens the Gate once an edit has had time to end the wait.
-fn open_slowly(case: &Case, release: &Release) {
-    for reason in ["One", "Two", "Three"] {
-        let busy = json!([{"type": "Reconciling", "status": "True", "reason": reason}]);
-        let status = json!({"status": {"observedGeneration": 1, "conditions": busy}});
-        case.api(kind::GATE).patch_status("app", &status);
-        release.wait_message(reason);
-    }
-    (case.api(kind::GATE)).patch_status("app", &json!({"status": {"conditions": []}}));
 }
 
 #[test]

@@ -27,6 +27,7 @@ pub(super) fn compile(text: &[u8], resolver: &dyn SchemaResolver) -> Result<Comp
         fetched: 0,
         bytes: 0,
         references: 0,
+        unmetered: None,
     };
     let schema = reader
         .parse(text)
@@ -130,12 +131,17 @@ struct Reader<'a> {
     fetched: usize,
     bytes: u64,
     references: usize,
+    /// A reference that leads where the work of checking cannot be counted.
+    unmetered: Option<String>,
 }
 
 impl Reader<'_> {
     fn parse(&mut self, text: &[u8]) -> serde_json::Result<Value> {
         let mut document = serde_json::from_slice(text)?;
         self.bytes += text.len() as u64;
+        if let Some(url) = dialect::reference_to_data(&document) {
+            self.unmetered = Some(url.to_owned());
+        }
         self.references += dialect::adapt(&mut document, 0);
         Ok(document)
     }
@@ -151,6 +157,11 @@ impl Reader<'_> {
     }
 
     fn check_limits(&self) -> Result<(), String> {
+        if let Some(url) = &self.unmetered {
+            return Err(format!(
+                "values.schema.json uses the data at {url:?} as a schema; move it to $defs"
+            ));
+        }
         let limit = if self.references > limits::SCHEMA_REFERENCES {
             format!("{} references", limits::SCHEMA_REFERENCES)
         } else if self.fetched > limits::REMOTE_SCHEMAS {

@@ -1,6 +1,7 @@
 //! Rewrites what Helm's validator reads differently from ours: patterns, which are in Go's dialect,
 //! and the addresses of metaschemas. On the way, each subschema gets its meter.
 
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::meter;
@@ -10,6 +11,50 @@ pub(super) const MALFORMED: &str = "(";
 
 /// Compiling recurses through each level on the way to a reference, so a deep one counts for more.
 const LEVELS_PER_REFERENCE: usize = 4;
+
+/// The keywords whose members are schemas under names of the author's choosing.
+const NAMING: [&str; 6] = [
+    "properties",
+    "patternProperties",
+    "$defs",
+    "definitions",
+    "dependencies",
+    "dependentSchemas",
+];
+/// The keywords that hold data, which a meter would change.
+const DATA: [&str; 3] = ["const", "enum", "dependentRequired"];
+
+/// A reference that would use data as a schema, and so escape the meters.
+pub(super) fn reference_to_data(schema: &Value) -> Option<&str> {
+    match schema {
+        Value::Array(items) => items.iter().find_map(reference_to_data),
+        Value::Object(keywords) => {
+            keywords
+                .iter()
+                .find_map(|entry| match (entry.0.as_str(), entry.1) {
+                    ("$ref" | "$dynamicRef" | "$recursiveRef", Value::String(url)) => {
+                        leads_to_data(url).then_some(url.as_str())
+                    }
+                    (_, other) => reference_to_data(other),
+                })
+        }
+        _ => None,
+    }
+}
+
+fn leads_to_data(url: &str) -> bool {
+    let pointer = percent_decode_str(url.split_once('#').unwrap_or_default().1).decode_utf8_lossy();
+    let mut steps = pointer.split('/').skip(1);
+    while let Some(step) = steps.next() {
+        if DATA.contains(&step) {
+            return true;
+        }
+        if NAMING.contains(&step) {
+            steps.next();
+        }
+    }
+    false
+}
 
 /// Returns what the references in `schema`, which is `depth` levels down, count for.
 pub(super) fn adapt(schema: &mut Value, depth: usize) -> usize {
@@ -35,11 +80,10 @@ pub(super) fn adapt(schema: &mut Value, depth: usize) -> usize {
             schemas.extend(renamed.map(|(pattern, schema)| (translate(&pattern), schema)));
             schemas.values_mut().map(adapt).sum()
         }
-        (
-            "properties" | "$defs" | "definitions" | "dependencies" | "dependentSchemas",
-            Value::Object(schemas),
-        ) => schemas.values_mut().map(adapt).sum(),
-        ("const" | "enum" | "dependentRequired", _) => 0,
+        (keyword, Value::Object(schemas)) if NAMING.contains(&keyword) => {
+            schemas.values_mut().map(adapt).sum()
+        }
+        (keyword, _) if DATA.contains(&keyword) => 0,
         (_, other) => adapt(other),
     };
     let references = keywords.iter_mut().map(adapt_keyword).sum();

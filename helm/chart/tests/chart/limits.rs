@@ -131,6 +131,22 @@ fn a_long_chain_of_references_does_not_overflow_the_stack() {
 }
 
 #[test]
+fn a_schema_cannot_hide_from_the_limits_in_data() {
+    let referring = |target: &str| {
+        with_schema(&format!(
+            r##"{{"$ref":"{target}","$defs":{{"const":{{"required":["a"]}},"b":{{"const":{{}},"enum":[{{}}]}}}}}}"##
+        ))
+    };
+    for target in ["#/$defs/b/const", "#/$defs/b/enum/0", "#/$defs/b/%63onst"] {
+        assert_refused(render(&referring(target), ""), "move it to $defs");
+    }
+    assert_refused(
+        render(&referring("#/$defs/const"), ""),
+        "missing property 'a'",
+    );
+}
+
+#[test]
 fn a_schema_that_doubles_its_work_at_each_level_is_limited() {
     let doubling = |levels: usize, values: &str| {
         let links = numbered(levels, |n| {

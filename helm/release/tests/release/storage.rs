@@ -3,7 +3,7 @@
 use pinnace_e2e::kind;
 use pinnace_record::Status::{Deployed, Failed, PendingInstall, Superseded};
 use pinnace_record::{Algorithm, Digest, Time};
-use pinnace_release::{DEADLINE_LABEL, ErrorKind, Install, Stop};
+use pinnace_release::{ErrorKind, Install, Stop};
 use serde_json::json;
 
 use crate::rig::{Rig, chart, config_map, deployment, desired, fails};
@@ -22,7 +22,9 @@ fn a_stopped_action_leaves_a_failed_record_and_an_interrupted_one_can_be_resumed
                 let pending = rig.record(1);
                 assert_eq!(pending.release.info.status, PendingInstall);
                 assert_eq!(pending.labels["pinnace.dev/writer"], "test");
-                let deadline: i64 = pending.labels[DEADLINE_LABEL].parse().unwrap();
+                let deadline: i64 = pending.labels[pinnace_record::writer::DEADLINE]
+                    .parse()
+                    .unwrap();
                 assert!(
                     deadline > Time::now().unix_seconds() + 60,
                     "the deadline must outlast the timeout"

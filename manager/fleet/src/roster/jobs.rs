@@ -176,6 +176,7 @@ impl Roster {
         let Some(slot) = runner.running(job) else {
             return;
         };
+        let was_rendering = slot.phase.0 == Phase::Rendering;
         slot.end_phase(Phase::Preparing, &self.metrics);
         self.metrics.job_done(&slot.claim.action, &result);
         (slot.undelivered, slot.chart) = (None, None);
@@ -184,6 +185,10 @@ impl Roster {
         (slot.feed).send_modify(|feed| feed.end = Some(JobEvent::Done(result.into())));
         // Its account may be gone, or have been made anew; or it is on its way out.
         if matches!(kind, Some(FailureKind::Access | FailureKind::Interrupted)) {
+            runner.reusable = false;
+        }
+        // Only its exit stops a render that was given up.
+        if was_rendering && kind == Some(FailureKind::Cancelled) {
             runner.reusable = false;
         }
         if let Some(class) = self.classes.get_mut(&runner.identity.class) {

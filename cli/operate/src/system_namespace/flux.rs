@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::chart::overlay;
 use super::installation::DEFAULT_RELEASE;
 use super::workload::{Workload, is_true};
-use super::{DEFAULT_NAMESPACE, Site};
+use super::{DEFAULT_NAMESPACE, SystemNamespace};
 
 const NAME: &str = "helm-controller";
 /// Annotation of its Deployment, from a takeover until the hand-back.
@@ -32,8 +32,8 @@ pub struct HelmController(pub Workload);
 
 impl HelmController {
     /// Those of the namespace, one for each shard.
-    pub async fn all(site: &Site) -> Result<Vec<Self>> {
-        let all = Workload::list(site, "").await?.into_iter().map(Self);
+    pub async fn all(system: &SystemNamespace) -> Result<Vec<Self>> {
+        let all = Workload::list(system, "").await?.into_iter().map(Self);
         let is_one = |found: &Self| {
             let component = (found.0.deployment.labels()).get("app.kubernetes.io/component");
             component.is_some_and(|component| component == NAME) || found.image().0 == NAME
@@ -68,18 +68,18 @@ impl HelmController {
     }
 
     /// Scales it to zero and, in the same write, notes how to undo that.
-    pub async fn stand_down(&self, site: &Site) -> Result<()> {
+    pub async fn stand_down(&self, system: &SystemNamespace) -> Result<()> {
         let replicas = self.working_replicas().unwrap_or(1).to_string();
         let patch = json!({
             "metadata": {"annotations": {FORMER_REPLICAS: replicas}},
             "spec": {"replicas": 0},
         });
-        self.0.patch(site, &patch).await
+        self.0.patch(system, &patch).await
     }
 
-    pub async fn forget_takeover(&self, site: &Site) -> Result<()> {
+    pub async fn forget_takeover(&self, system: &SystemNamespace) -> Result<()> {
         let patch = json!({"metadata": {"annotations": {FORMER_REPLICAS: null}}});
-        self.0.patch(site, &patch).await
+        self.0.patch(system, &patch).await
     }
 
     /// The name of the release that replaces it: `pinnace-shard1` for `helm-controller-shard1`.
@@ -95,7 +95,7 @@ impl HelmController {
     }
 
     /// Fails if Pinnace could not safely share its Lease, or would give releases more rights.
-    pub async fn check_replaceable(&self, site: &Site) -> Result<()> {
+    pub async fn check_replaceable(&self, system: &SystemNamespace) -> Result<()> {
         let name = &self.0.name;
         ensure!(
             self.0.switch("enable-leader-election") == Some(true),
@@ -105,7 +105,7 @@ impl HelmController {
         if self.default_account().is_some() {
             return Ok(());
         }
-        let namespace = site.namespace();
+        let namespace = system.namespace();
         let account = self.0.pod.service_account_name.as_deref();
         let account = account.unwrap_or("default");
         let review: SubjectAccessReview = serde_json::from_value(json!({"spec": {
@@ -113,7 +113,7 @@ impl HelmController {
             "groups": ["system:serviceaccounts", format!("system:serviceaccounts:{namespace}")],
             "resourceAttributes": {"verb": "*", "group": "*", "resource": "*"},
         }}))?;
-        let reviews = Api::all(site.connection.client.clone());
+        let reviews = Api::all(system.connection.client.clone());
         let review = reviews.create(&PostParams::default(), &review).await?;
         ensure!(
             review.status.is_some_and(|status| status.allowed),

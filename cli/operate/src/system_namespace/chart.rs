@@ -13,7 +13,7 @@ use pinnace_release::{
 };
 use serde_json::{Value, json};
 
-use super::Site;
+use super::SystemNamespace;
 use crate::ValueFlags;
 
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/chart.rs"));
@@ -100,7 +100,7 @@ pub fn export(release: &str, namespace: &str, values: Values) -> Result<String> 
 
 /// A release of the chart, which need not exist.
 pub struct Release<'a> {
-    site: &'a Site,
+    system: &'a SystemNamespace,
     name: &'a str,
     session: Session,
     pub newest: Option<Arc<Stored>>,
@@ -108,23 +108,23 @@ pub struct Release<'a> {
 
 impl<'a> Release<'a> {
     /// `labels` go on the revisions that it creates.
-    pub async fn open(site: &'a Site, name: &'a str, labels: Labels) -> Result<Self> {
-        let connect = async || Cluster::new(site.connection.config.clone(), FIELD_MANAGER);
-        let cluster = site.engine.get_or_try_init(connect).await;
+    pub async fn open(system: &'a SystemNamespace, name: &'a str, labels: Labels) -> Result<Self> {
+        let connect = async || Cluster::new(system.connection.config.clone(), FIELD_MANAGER);
+        let cluster = system.engine.get_or_try_init(connect).await;
         let target = Target {
             name: name.to_owned(),
-            namespace: site.namespace().to_owned(),
-            storage_namespace: site.namespace().to_owned(),
+            namespace: system.namespace().to_owned(),
+            storage_namespace: system.namespace().to_owned(),
             max_history: HISTORY,
             labels,
             ..Target::default()
         };
-        let observer = Arc::new(site.console.clone());
+        let observer = Arc::new(system.console.clone());
         let session = Session::open(
             cluster.map_err(flatten)?,
             target,
             observer,
-            site.stop.clone(),
+            system.stop.clone(),
         );
         let session = session.await.map_err(flatten)?;
         let newest = match session.history().last() {
@@ -140,7 +140,7 @@ impl<'a> Release<'a> {
             );
         }
         Ok(Self {
-            site,
+            system,
             name,
             session,
             newest,
@@ -174,7 +174,7 @@ impl<'a> Release<'a> {
             schemas: Some(Arc::new(Fetcher::only_hosts(Vec::new()))),
             ..Desired::new(load()?, values)
         };
-        let execution = execution(self.site);
+        let execution = execution(self.system);
         let applied = match self.session.history().last() {
             Some((version, status)) if status.is_pending() => bail!(
                 "revision {version} of {} is {status}; unless another command is still at work on \
@@ -202,20 +202,20 @@ impl<'a> Release<'a> {
     }
 }
 
-fn execution(site: &Site) -> Execution {
+fn execution(system: &SystemNamespace) -> Execution {
     Execution {
-        timeout: site.timeout.0,
+        timeout: system.timeout.0,
         ..Execution::default()
     }
 }
 
 /// Uninstalls a release of the chart, if it exists.
-pub async fn uninstall(site: &Site, name: &str) -> Result<()> {
-    let release = Release::open(site, name, Labels::new()).await?;
+pub async fn uninstall(system: &SystemNamespace, name: &str) -> Result<()> {
+    let release = Release::open(system, name, Labels::new()).await?;
     if release.newest.is_none() {
         return Ok(());
     }
-    let execution = execution(site);
+    let execution = execution(system);
     let uninstall = release.session.uninstall(&execution, Uninstall::default());
     Box::pin(uninstall).await.map_err(flatten)
 }

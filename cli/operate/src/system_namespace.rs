@@ -2,8 +2,8 @@
 
 pub mod chart;
 pub mod flux;
-pub mod hold;
 pub mod installation;
+pub mod pause;
 pub mod workload;
 
 use std::sync::Arc;
@@ -28,7 +28,7 @@ const INTERRUPTED: i32 = 130;
 
 #[derive(clap::Args)]
 #[command(mut_arg("namespace", |flag| flag.help("Flux's namespace [default: flux-system]")))]
-pub struct SiteFlags {
+pub struct SystemFlags {
     #[command(flatten)]
     cluster: ClusterFlags,
     /// How long each step may take
@@ -37,7 +37,7 @@ pub struct SiteFlags {
 }
 
 #[derive(Clone)]
-pub struct Site {
+pub struct SystemNamespace {
     /// Its namespace is Pinnace's.
     pub connection: Connection,
     pub console: Console,
@@ -59,14 +59,14 @@ impl Seen<()> {
     }
 }
 
-impl SiteFlags {
+impl SystemFlags {
     pub fn namespace(&self) -> &str {
         let named = self.cluster.namespace.as_deref();
         (named.filter(|name| !name.is_empty())).unwrap_or(DEFAULT_NAMESPACE)
     }
 
     /// From here on, a first signal makes waits fail, so that the verb can tidy up.
-    pub async fn open(&self) -> Result<Site> {
+    pub async fn open(&self) -> Result<SystemNamespace> {
         let mut connection = self.cluster.connect().await?;
         self.namespace().clone_into(&mut connection.namespace);
         connection.client.apiserver_version().await?;
@@ -79,7 +79,7 @@ impl SiteFlags {
             signalled.next().await;
             std::process::exit(INTERRUPTED);
         });
-        Ok(Site {
+        Ok(SystemNamespace {
             connection,
             console: Console::new(),
             timeout: self.timeout,
@@ -118,7 +118,7 @@ pub fn editing() -> PatchParams {
     }
 }
 
-impl Site {
+impl SystemNamespace {
     pub fn namespace(&self) -> &str {
         &self.connection.namespace
     }

@@ -1,6 +1,6 @@
-//! Holds managers back: a standby does not start to lead, and a leader starts no job.
+//! Pauses managers: a standby does not start to lead, and a leader starts no job.
 //!
-//! A hold is a Lease that this process renews. If the process dies it lapses and the managers
+//! A pause is a Lease that this process renews. If the process dies it lapses and the managers
 //! carry on, so that no failure here leaves a cluster without a controller.
 
 use std::time::Duration;
@@ -16,13 +16,13 @@ use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::installation::Installation;
-use super::{Seen, Site, editing};
+use super::{Seen, SystemNamespace, editing};
 use crate::connection::{explain, unless_gone};
 
 const TERM_SECONDS: i32 = 30;
 const RENEWAL: Duration = Duration::from_secs(3);
 
-pub struct Holds {
+pub struct Pauses {
     identity: String,
     /// By the Lease's name.
     renewals: Vec<(String, AbortOnDropHandle<()>)>,
@@ -45,7 +45,7 @@ fn is_in_force(lease: &Lease) -> bool {
     })
 }
 
-impl Holds {
+impl Pauses {
     pub fn new() -> Self {
         Self {
             identity: format!("pinnace-cli_{:x}", Timestamp::now().as_nanosecond()),
@@ -53,9 +53,9 @@ impl Holds {
         }
     }
 
-    /// Holds a fleet, which need not be installed yet. Two commands take turns.
-    pub async fn place(&mut self, site: &Site, fleet: &str) -> Result<()> {
-        let (leases, name) = (site.api::<Lease>(), names::pause_lease(fleet));
+    /// Pauses a fleet, which need not be installed yet. Two commands take turns.
+    pub async fn place(&mut self, system: &SystemNamespace, fleet: &str) -> Result<()> {
+        let (leases, name) = (system.api::<Lease>(), names::pause_lease(fleet));
         if self.renewals.iter().any(|(held, _)| *held == name) {
             return Ok(());
         }
@@ -79,35 +79,39 @@ impl Holds {
             };
             Ok(Seen::Done(()))
         };
-        site.wait("another pinnace command to end", take).await?;
+        system.wait("another pinnace command to end", take).await?;
         let renewal = tokio::spawn(renew(leases, name.clone(), self.identity.clone()));
         self.renewals.push((name, AbortOnDropHandle::new(renewal)));
         Ok(())
     }
 
-    /// Holds an installation, and waits until its jobs have ended and their results are stored.
-    pub async fn drain(&mut self, site: &Site, installation: &Installation) -> Result<()> {
-        self.place(site, &installation.fleet).await?;
+    /// Pauses an installation, and waits until its jobs have ended and their results are stored.
+    pub async fn drain(
+        &mut self,
+        system: &SystemNamespace,
+        installation: &Installation,
+    ) -> Result<()> {
+        self.place(system, &installation.fleet).await?;
         let name = names::pause_lease(&installation.fleet);
         let look = async || {
-            let lease = site.api::<Lease>().get(&name).await?;
+            let lease = system.api::<Lease>().get(&name).await?;
             let drained = lease.annotations().get(names::DRAINED_FOR) == Some(&self.identity);
-            let busy = !drained && installation.leader(site).await?.is_some();
+            let busy = !drained && installation.leader(system).await?.is_some();
             let advice = || "`pinnace status -A` shows them".to_owned();
             Ok(Seen::unless(busy.then(advice)))
         };
         let what = format!("the running jobs of {} to end", installation.release);
-        site.wait(&what, look).await
+        system.wait(&what, look).await
     }
 
     /// Lets every manager carry on.
-    pub async fn lift(&mut self, site: &Site) {
+    pub async fn lift(&mut self, system: &SystemNamespace) {
         for (name, renewal) in self.renewals.drain(..) {
             drop(renewal);
-            let leases = site.api::<Lease>();
+            let leases = system.api::<Lease>();
             if let Err(error) = unless_gone(leases.delete(&name, &DeleteParams::default()).await) {
                 let cause = explain(&error);
-                (site.console).warn(&format!(
+                (system.console).warn(&format!(
                     "the Lease {name} stays, and lapses in {TERM_SECONDS} s: {cause}"
                 ));
             }

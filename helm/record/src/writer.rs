@@ -1,6 +1,6 @@
 //! The labels on a pending record that say who is writing it.
 
-/// The runner's name.
+/// The runner's name. The other labels' keys start with this one.
 pub const RUNNER: &str = "pinnace.dev/writer";
 /// The job's ID.
 pub const JOB: &str = "pinnace.dev/writer-job";

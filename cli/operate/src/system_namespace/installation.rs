@@ -9,7 +9,7 @@ use pinnace_api::names;
 use pinnace_proto::{fleet, writer};
 
 use super::workload::{Workload, has_ended, is_ready};
-use super::{Seen, Site, chart};
+use super::{Seen, SystemNamespace, chart};
 use crate::connection::unless_gone;
 use crate::status::read_all;
 
@@ -25,7 +25,7 @@ pub struct Installation {
 
 impl Installation {
     /// Those of the namespace that have a manager.
-    pub async fn all(site: &Site) -> Result<Vec<Self>> {
+    pub async fn all(system: &SystemNamespace) -> Result<Vec<Self>> {
         let of = |manager: Workload| Self {
             release: (manager
                 .deployment
@@ -36,13 +36,13 @@ impl Installation {
             fleet: manager.flag("fleet-name").unwrap_or(&manager.name).into(),
             manager: Some(manager),
         };
-        let managers = Workload::list(site, MANAGERS).await?;
+        let managers = Workload::list(system, MANAGERS).await?;
         Ok(managers.into_iter().map(of).collect())
     }
 
     /// The one of this name, whether or not it exists.
-    pub async fn named(site: &Site, release: &str) -> Result<Self> {
-        let mut all = Self::all(site).await?.into_iter();
+    pub async fn named(system: &SystemNamespace, release: &str) -> Result<Self> {
+        let mut all = Self::all(system).await?.into_iter();
         let found = all.find(|one| one.release == release);
         Ok(found.unwrap_or_else(|| Self {
             release: release.to_owned(),
@@ -57,35 +57,37 @@ impl Installation {
     }
 
     /// The pod that is at work.
-    pub async fn leader(&self, site: &Site) -> Result<Option<String>> {
+    pub async fn leader(&self, system: &SystemNamespace) -> Result<Option<String>> {
         let Some(manager) = &self.manager else {
             return Ok(None);
         };
-        let holders = lease_holders(site).await?;
+        let holders = lease_holders(system).await?;
         let leads = |pod: &Pod| {
             let spec = pod.spec.clone().unwrap_or_default();
             let node = spec.node_name.filter(|_| spec.host_network == Some(true));
             is_ready(pod) && holders.contains(&node.unwrap_or_else(|| pod.name_any()))
         };
-        let pods = manager.pods(site).await?;
+        let pods = manager.pods(system).await?;
         Ok(pods.into_iter().find(leads).map(|pod| pod.name_any()))
     }
 
     /// Waits until one of its pods is at work.
-    pub async fn await_leader(&self, site: &Site) -> Result<String> {
+    pub async fn await_leader(&self, system: &SystemNamespace) -> Result<String> {
         let look = async || {
-            let leader = self.leader(site).await?;
+            let leader = self.leader(system).await?;
             Ok(leader.map_or(Seen::Waiting(String::new()), Seen::Done))
         };
-        site.wait(&format!("{} to lead", self.release), look).await
+        system
+            .wait(&format!("{} to lead", self.release), look)
+            .await
     }
 
     /// Fails if a change is held that helm-controller would ship.
-    pub async fn refuse_if_held(&self, site: &Site) -> Result<()> {
+    pub async fn refuse_if_held(&self, system: &SystemNamespace) -> Result<()> {
         let Some(manager) = &self.manager else {
             return Ok(());
         };
-        let (releases, shard) = manager.releases(site).await?;
+        let (releases, shard) = manager.releases(system).await?;
         let entries = read_all(&releases, &shard).await?.into_iter();
         let held: Vec<_> = entries.filter(|it| it.held).map(|it| it.key()).collect();
         if held.is_empty() {
@@ -99,13 +101,13 @@ impl Installation {
     }
 
     /// Stops the manager, and then its runners. With `patient`, none is stopped in mid-write.
-    pub async fn stop(&self, site: &Site, patient: bool) -> Result<()> {
+    pub async fn stop(&self, system: &SystemNamespace, patient: bool) -> Result<()> {
         if let Some(manager) = &self.manager {
-            manager.scale(site, 0).await?;
-            manager.await_exit(site).await?;
+            manager.scale(system, 0).await?;
+            manager.await_exit(system).await?;
         }
-        let client = &site.connection.client;
-        let label = fleet::label(site.namespace(), &self.fleet);
+        let client = &system.connection.client;
+        let label = fleet::label(system.namespace(), &self.fleet);
         let ours = ListParams::default().labels(&format!("{}={label}", fleet::LABEL));
         let (pods, secrets) = (
             Api::<Pod>::all(client.clone()),
@@ -125,7 +127,7 @@ impl Installation {
             let writing = (records.items.first()).map(|it| format!("one writes {}", it.name_any()));
             Ok(Seen::unless(writing))
         };
-        site.wait("runners to finish their jobs", look).await?;
+        system.wait("runners to finish their jobs", look).await?;
         let delete = DeleteParams::default();
         for pod in pods.list_metadata(&ours).await? {
             let home = Api::<Pod>::namespaced(client.clone(), &pod.namespace().unwrap_or_default());
@@ -141,19 +143,19 @@ impl Installation {
     }
 
     /// Removes what is left of a stopped installation. CRDs stay.
-    pub async fn delete(&self, site: &Site) -> Result<()> {
-        let (secrets, authority) = (site.api::<Secret>(), format!("{}-ca", self.fleet));
+    pub async fn delete(&self, system: &SystemNamespace) -> Result<()> {
+        let (secrets, authority) = (system.api::<Secret>(), format!("{}-ca", self.fleet));
         let named = (self.manager.as_ref()).and_then(|manager| manager.flag("runner-ca-secret"));
         if named != Some(&authority) && self.manager.is_some() {
             unless_gone(secrets.delete(&authority, &DeleteParams::default()).await)?;
         }
-        chart::uninstall(site, &self.release).await
+        chart::uninstall(system, &self.release).await
     }
 }
 
 /// The host names of the controllers that lead in the namespace, one for each shard.
-pub async fn lease_holders(site: &Site) -> Result<Vec<String>> {
-    let leases = site.api::<Lease>().list(&ListParams::default()).await?;
+pub async fn lease_holders(system: &SystemNamespace) -> Result<Vec<String>> {
+    let leases = system.api::<Lease>().list(&ListParams::default()).await?;
     let leases = leases.into_iter();
     let leases = leases.filter(|lease| lease.name_any().starts_with(names::LEADER_LEASE));
     let holder = |lease: Lease| Some(lease.spec?.holder_identity?.split_once('_')?.0.to_owned());

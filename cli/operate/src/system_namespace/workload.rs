@@ -8,7 +8,7 @@ use kube::core::Selector;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
-use super::{Seen, Site, editing};
+use super::{Seen, SystemNamespace, editing};
 
 /// Reasons for which a container waits that will not pass without someone's help.
 const HOPELESS: [&str; 5] = [
@@ -30,9 +30,9 @@ pub struct Workload {
 }
 
 impl Workload {
-    pub async fn list(site: &Site, labels: &str) -> Result<Vec<Self>> {
+    pub async fn list(system: &SystemNamespace, labels: &str) -> Result<Vec<Self>> {
         let params = ListParams::default().labels(labels);
-        let deployments = site.api::<Deployment>().list(&params).await?;
+        let deployments = system.api::<Deployment>().list(&params).await?;
         Ok(deployments.into_iter().map(Self::of).collect())
     }
 
@@ -73,18 +73,21 @@ impl Workload {
     }
 
     /// The HelmReleases that it reconciles.
-    pub async fn releases(&self, site: &Site) -> Result<(Api<DynamicObject>, ListParams)> {
+    pub async fn releases(
+        &self,
+        system: &SystemNamespace,
+    ) -> Result<(Api<DynamicObject>, ListParams)> {
         let confined = self.switch("watch-all-namespaces") == Some(false);
-        let namespace = confined.then(|| site.namespace());
-        let releases = site.connection.helm_releases(namespace).await?;
+        let namespace = confined.then(|| system.namespace());
+        let releases = system.connection.helm_releases(namespace).await?;
         Ok((releases, ListParams::default().labels(self.shard())))
     }
 
     /// Its pods that may still be running.
-    pub async fn pods(&self, site: &Site) -> Result<Vec<Pod>> {
+    pub async fn pods(&self, system: &SystemNamespace) -> Result<Vec<Pod>> {
         let selector = self.deployment.spec.clone().unwrap_or_default().selector;
         let params = ListParams::default().labels_from(&Selector::try_from(selector)?);
-        let mut pods = site.api::<Pod>().list(&params).await?.items;
+        let mut pods = system.api::<Pod>().list(&params).await?.items;
         // Shards are often copies that keep the same selector, so a pod's owner decides.
         let is_ours = |pod: &Pod| {
             let hash = pod.labels().get("pod-template-hash");
@@ -96,40 +99,40 @@ impl Workload {
         Ok(pods)
     }
 
-    pub async fn patch(&self, site: &Site, patch: &Value) -> Result<()> {
-        let (deployments, patch) = (site.api::<Deployment>(), Patch::Merge(patch));
+    pub async fn patch(&self, system: &SystemNamespace, patch: &Value) -> Result<()> {
+        let (deployments, patch) = (system.api::<Deployment>(), Patch::Merge(patch));
         let write = async || {
             deployments.patch(&self.name, &editing(), &patch).await?;
             Ok(Seen::Done(()))
         };
-        let written = site.wait("the API server", write).await;
+        let written = system.wait("the API server", write).await;
         written.with_context(|| format!("cannot change Deployment {}", self.name))
     }
 
-    pub async fn scale(&self, site: &Site, replicas: i32) -> Result<()> {
+    pub async fn scale(&self, system: &SystemNamespace, replicas: i32) -> Result<()> {
         let patch = json!({"spec": {"replicas": replicas}});
-        self.patch(site, &patch).await
+        self.patch(system, &patch).await
     }
 
     /// Waits until it is scaled to zero and its last process has ended.
-    pub async fn await_exit(&self, site: &Site) -> Result<()> {
+    pub async fn await_exit(&self, system: &SystemNamespace) -> Result<()> {
         let look = async || {
-            let now = Self::of(site.api::<Deployment>().get(&self.name).await?);
+            let now = Self::of(system.api::<Deployment>().get(&self.name).await?);
             let status = now.deployment.status.clone().unwrap_or_default();
             if now.replicas() > 0 {
                 return Ok(Seen::Waiting("something has scaled it up again".into()));
             }
             let unseen = status.observed_generation < now.deployment.metadata.generation;
-            let pods = self.pods(site).await?;
+            let pods = self.pods(system).await?;
             let running = (pods.first()).map(|pod| format!("pod {} is running", pod.name_any()));
             Ok(Seen::unless(running.or(unseen.then(String::new))))
         };
-        site.wait(&format!("{} to exit", self.name), look).await
+        system.wait(&format!("{} to exit", self.name), look).await
     }
 
     /// A pod that is ready, or why there is none. A fault that will not pass is an error.
-    pub async fn ready_pod(&self, site: &Site) -> Result<Seen<Pod>> {
-        let mut pods = self.pods(site).await?;
+    pub async fn ready_pod(&self, system: &SystemNamespace) -> Result<Seen<Pod>> {
+        let mut pods = self.pods(system).await?;
         pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
         if let Some(ready) = pods.iter().find(|pod| is_ready(pod)) {
             return Ok(Seen::Done(ready.clone()));
@@ -137,7 +140,7 @@ impl Workload {
         if let Some(pod) = pods.first() {
             return trouble(pod).map(Seen::Waiting);
         }
-        let deployment = site.api::<Deployment>().get(&self.name).await?;
+        let deployment = system.api::<Deployment>().get(&self.name).await?;
         let conditions = deployment.status.and_then(|status| status.conditions);
         let mut conditions = conditions.into_iter().flatten();
         let refusal = conditions.find(|condition| condition.type_ == "ReplicaFailure");
