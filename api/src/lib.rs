@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod conditions;
 pub mod crd;
+pub mod details;
 pub mod dry_run;
 mod duration;
 pub mod helm_release;

@@ -37,9 +37,17 @@ pub fn pause_lease(fleet: &str) -> String {
     format!("{fleet}-hold")
 }
 
-/// The ConfigMap that holds the plan of a HelmRelease's held change.
-pub fn plan_config_map(release: &str) -> String {
-    let mut name = format!("pinnace-plan-{release}");
+/// The Secret that holds the plan of a HelmRelease's held change.
+pub fn plan_secret(release: &str) -> String {
+    object_name(format!("pinnace-plan-{release}"))
+}
+
+/// The Secret that holds the [details](crate::details) of a HelmRelease's last jobs.
+pub fn details_secret(release: &str) -> String {
+    object_name(format!("pinnace-details-{release}"))
+}
+
+fn object_name(mut name: String) -> String {
     name.truncate(name.floor_char_boundary(253));
     name.trim_end_matches(['-', '.']).to_owned()
 }

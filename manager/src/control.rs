@@ -11,6 +11,7 @@ mod events;
 mod kind;
 mod objects;
 mod obstacle;
+mod owned_secrets;
 mod pool;
 mod progress;
 mod runners;

@@ -98,6 +98,17 @@ impl Outline {
     }
 }
 
+impl Failure {
+    /// All that is known of it, for those who may see values.
+    pub fn whole(&self) -> &str {
+        if self.details.is_empty() {
+            &self.message
+        } else {
+            &self.details
+        }
+    }
+}
+
 impl JobResult {
     /// A result that says only why the job failed.
     pub fn failed(kind: FailureKind, message: impl Into<String>) -> Self {
@@ -105,6 +116,7 @@ impl JobResult {
             failure: Some(Failure {
                 kind: kind.into(),
                 message: message.into(),
+                details: String::new(),
             }),
             ..Self::default()
         }
@@ -115,11 +127,14 @@ impl JobResult {
         let stored = self.storage.iter_mut().flat_map(|all| &mut all.records);
         let records = stored.chain(&mut self.written);
         let drifted = self.drifted.iter_mut();
-        (self.failure.iter_mut().map(|failure| &mut failure.message))
-            .chain(&mut self.log)
-            .chain(self.outline.iter_mut().flat_map(Outline::texts_mut))
-            .chain([&mut self.transcript])
-            .chain(records.map(|record| &mut record.description))
-            .chain(drifted.flat_map(|object| [&mut object.patch, &mut object.error]))
+        (self
+            .failure
+            .iter_mut()
+            .flat_map(|it| [&mut it.message, &mut it.details]))
+        .chain(&mut self.log)
+        .chain(self.outline.iter_mut().flat_map(Outline::texts_mut))
+        .chain([&mut self.transcript, &mut self.quoted_log])
+        .chain(records.map(|record| &mut record.description))
+        .chain(drifted.flat_map(|object| [&mut object.patch, &mut object.error]))
     }
 }

@@ -70,7 +70,7 @@ impl Actions {
             },
         };
         result.log = reporter.last_lines();
-        result.transcript = reporter.transcript();
+        (result.transcript, result.quoted_log) = reporter.transcripts();
         result.duration_millis = started.elapsed().as_millis().try_into().unwrap_or(u64::MAX);
         result
     }

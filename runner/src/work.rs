@@ -154,7 +154,8 @@ impl Work {
     }
 }
 
-/// Adds what an administrator can change about a refusal, which those who refuse do not know.
+/// Adds what an administrator can change about a refusal, which those who refuse do not know, and
+/// where any details are.
 fn advise(failure: &mut Failure) {
     const ADVICE: [(&str, &str); 2] = [
         (
@@ -172,5 +173,10 @@ fn advise(failure: &mut Failure) {
         .find(|(sign, _)| failure.message.contains(sign))
     {
         failure.message = format!("{}\n{advice}", failure.message.trim_end());
+    }
+    if !failure.details.is_empty() {
+        let pointer =
+            "The details may quote values, so only `pinnace status` and `pinnace logs` show them.";
+        failure.message = format!("{}\n{pointer}", failure.message.trim_end());
     }
 }

@@ -34,9 +34,9 @@ rules:
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [get, list, watch]
-  # Store the plan of a change that awaits approval.
+  # Store the plan of a held change and the details of a failure, and rotate the runners' CA.
   - apiGroups: [""]
-    resources: [configmaps]
+    resources: [secrets]
     verbs: [create, update]
   # Read a record only if the release's own account could.
   - apiGroups: [authorization.k8s.io]
@@ -89,10 +89,5 @@ rules:
     resources: [services]
     resourceNames: [{{ quote $name }}]
     verbs: [get]
-  # Rotate the runners' CA.
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [{{ print $name "-ca" | quote }}]
-    verbs: [update]
 ---
 {{ include "pinnace.binding" (dict "root" . "name" $name "namespace" .Release.Namespace "roleKind" "Role" "role" $name "account" $name) }}

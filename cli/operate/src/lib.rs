@@ -6,6 +6,7 @@
 mod check;
 mod connection;
 mod console;
+mod details;
 mod handback;
 mod install;
 mod logs;

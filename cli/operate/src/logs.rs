@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::output::print;
 use crate::status::Entry;
-use crate::{ClusterFlags, Connection, Console, printable};
+use crate::{ClusterFlags, Connection, Console, details, printable};
 
 const PERIOD: Duration = Duration::from_millis(500);
 /// A job's Event is stored a moment after its release's status.
@@ -71,7 +71,10 @@ impl Arguments {
             None => {}
         }
         match (reader.finished().await?.pop(), release) {
-            (Some(last), _) => print(&printable(&(last.log + &last.outcome))),
+            (Some(last), _) => {
+                print(&printable(&last.log))?;
+                reader.print_outcome(&last).await
+            }
             (None, None) => Err(reader.connection.no_such_release(&self.name)),
             (None, Some(busy)) if busy.action.is_some() => Ok(()),
             (None, Some(idle)) => bail!(
@@ -123,6 +126,15 @@ impl Reader<'_> {
         Ok(jobs)
     }
 
+    async fn print_outcome(&self, job: &Finished) -> Result<()> {
+        print(&printable(&job.outcome))?;
+        let mut all = details::read(&self.connection, self.name).await.into_iter();
+        let own = all.find(|details| job.log.lines().next() == Some(&details.log_start));
+        own.map_or(Ok(()), |own| {
+            print(&printable(&format!("{}\n", own.text.trim_end())))
+        })
+    }
+
     async fn follow(
         &mut self,
         earlier: Vec<Finished>,
@@ -144,7 +156,7 @@ impl Reader<'_> {
                     print(&printable(&job.log))?;
                     self.shown = job.began;
                 }
-                print(&printable(&job.outcome))?;
+                self.print_outcome(&job).await?;
                 reported.insert(job);
                 outcome_due = Instant::now() + PERIOD;
             }

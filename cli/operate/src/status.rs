@@ -44,7 +44,13 @@ impl Arguments {
         let releases = connection.helm_releases(namespace).await?;
         // Even one release needs its neighbours, to say what blocks what.
         let entries = read_all(&releases, &ListParams::default()).await?;
-        let entries = self.pick(entries);
+        let mut entries = self.pick(entries);
+        if let (Some(name), [entry]) = (&self.name, &mut entries[..])
+            && !self.watch
+            && entry.state != State::Ready
+        {
+            entry.add_details(crate::details::read(&connection, name).await);
+        }
         if let (Some(name), []) = (&self.name, &entries[..]) {
             return Err(connection.no_such_release(name));
         }

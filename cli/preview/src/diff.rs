@@ -219,7 +219,7 @@ async fn compare(
     let (_, action, desired) = recipe.job(change)?;
     let tell = |secrets| masks.secrets(secrets);
     let outline = plan::outline(&session, &action, desired, &recipe.secrets, &tell);
-    let mut outline = (Box::pin(outline).await).map_err(|failure| redacted(&failure.message))?;
+    let mut outline = (Box::pin(outline).await).map_err(|failure| redacted(failure.whole()))?;
     for text in outline.texts_mut() {
         *text = masks.redactor().redact(text).into_owned();
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{DynamicObject, Patch, PatchParams};
 use kube::runtime::wait::await_condition;
@@ -52,10 +52,10 @@ impl Plan {
             release = self.refreshed(&connection, &release).await?;
         }
         let (id, _) = held(&release)?;
-        let maps = Api::<ConfigMap>::namespaced(connection.client, &connection.namespace);
-        let map = maps.get_opt(&names::plan_config_map(&self.name)).await?;
-        let stored = map.and_then(|map| map.data?.remove(REPORT_KEY));
-        let report = stored.and_then(|json| serde_json::from_str::<Report>(&json).ok());
+        let secrets = Api::<Secret>::namespaced(connection.client, &connection.namespace);
+        let secret = secrets.get_opt(&names::plan_secret(&self.name)).await?;
+        let stored = secret.and_then(|secret| secret.data?.remove(REPORT_KEY));
+        let report = stored.and_then(|json| serde_json::from_slice::<Report>(&json.0).ok());
         let report = report.filter(|report| report.id == id);
         let report = report.context("the stored plan is missing or out of date; pass --refresh")?;
         Ok(self.output.print(&report)?)

@@ -85,9 +85,9 @@ rules:
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [get, list, watch]
-  # Store the plan of a change that awaits approval.
+  # Store the plan of a held change and the details of a failure, and rotate the runners' CA.
   - apiGroups: [""]
-    resources: [configmaps]
+    resources: [secrets]
     verbs: [create, update]
   # Read a record only if the release's own account could.
   - apiGroups: [authorization.k8s.io]
@@ -160,11 +160,6 @@ rules:
     resources: [services]
     resourceNames: ["pinnace"]
     verbs: [get]
-  # Rotate the runners' CA.
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: ["pinnace-ca"]
-    verbs: [update]
 ---
 # Source: pinnace/templates/manager-rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

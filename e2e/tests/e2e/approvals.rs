@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use crate::cli::pinnace;
 use crate::drift::correcting;
 use crate::fixtures::{
-    annotated, assert_contains, config_map, exists, installed, message, saying, with_objects,
+    annotated, assert_contains, config_map, exists, installed, message, saying, secret,
+    with_objects,
 };
 
 const APPROVAL: &str = "pinnace.dev/approval";
@@ -46,7 +47,7 @@ fn manual_ships_only_the_plan_that_was_approved() {
     assert!(!exists(&case, "app"));
     let shown = pinnace(&case, &["plan", "app"]).succeeds();
     assert_contains(&shown, &[&id, "# create ConfigMap/", "+  message: hello"]);
-    let plan = case.api(kind::CONFIG_MAP).get(PLAN);
+    let plan = case.api(kind::SECRET).get(PLAN);
     let owner = plan.text("/metadata/ownerReferences/0/uid");
     assert_eq!(owner, release.get().text("/metadata/uid"));
     approve(&case);
@@ -204,7 +205,7 @@ fn an_unchanged_hold_starts_no_job_until_it_is_refreshed() {
     }
     assert_eq!(plans().unwrap(), "1");
 
-    case.api(kind::CONFIG_MAP).delete(PLAN);
+    case.api(kind::SECRET).delete(PLAN);
     assert_contains(&pinnace(&case, &["plan", "app"]).fails(), &["--refresh"]);
     let plan = Object(pinnace(&case, &["plan", "app", "--refresh", "-o", "json"]).json());
     assert_eq!(plan.text("/id"), id);
@@ -214,13 +215,12 @@ fn an_unchanged_hold_starts_no_job_until_it_is_refreshed() {
 }
 
 #[test]
-fn a_plan_never_overwrites_someone_elses_config_map() {
+fn a_plan_never_overwrites_someone_elses_secret() {
     let case = Case::new("held-clash");
-    let data = json!({"mine": "yes"});
-    case.apply(config_map(PLAN, &data));
+    let theirs = case.apply(secret(PLAN, &json!({"mine": "yes"})));
     let release = guarded(&case, "manual", json!({}));
     release.patch(saying("next"));
     release.failed_with("PlanFailed", "does not belong to this HelmRelease");
-    assert_eq!(case.api(kind::CONFIG_MAP).get(PLAN)["data"], data);
+    assert_eq!(case.api(kind::SECRET).get(PLAN), theirs);
     assert_eq!(release.history(), "1 deployed");
 }

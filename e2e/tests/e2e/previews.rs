@@ -5,6 +5,7 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc;
 use std::{fs, thread};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use pinnace_e2e::install_charts::INSTALL_CHARTS;
 use pinnace_e2e::{Case, Chart, Object, kind, merged};
 use serde_json::{Value, json};
@@ -182,12 +183,7 @@ fn a_key_that_leaves_string_data_stays_and_is_named() {
     release.annotate(&json!({"pinnace.dev/approval": "manual"}));
     release.patch(next);
     release.failed_with("AwaitingApproval", "a dropped key stays in Secret/");
-    assert_contains(
-        case.api(kind::CONFIG_MAP)
-            .get("pinnace-plan-app")
-            .text("/data/diff"),
-        &named,
-    );
+    assert_contains(&pinnace(&case, &["plan", "app"]).succeeds(), &named);
     release.annotate(&json!({"pinnace.dev/approval": null}));
     release.ready_at(2);
     assert_eq!(
@@ -265,11 +261,12 @@ fn neither_a_diff_nor_a_plan_shows_a_secret() {
     values("second");
     release.reconcile();
     release.failed("AwaitingApproval");
-    let stored = case.api(kind::CONFIG_MAP).get("pinnace-plan-app");
+    let stored = case.api(kind::SECRET).get("pinnace-plan-app");
+    let stored = BASE64_STANDARD.decode(stored.text("/data/diff")).unwrap();
     for shown in [
         pinnace(&case, &["diff", "app", &artifact_hosts(&case)]).ends_with(1),
         pinnace(&case, &["plan", "app"]).succeeds(),
-        stored.0.to_string(),
+        String::from_utf8(stored).unwrap(),
     ] {
         assert_contains(&shown, &["-  message: ***", "+  message: ***", "(after)"]);
         // The last two start the passwords in base64.

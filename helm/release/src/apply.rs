@@ -274,7 +274,8 @@ impl<'a> Applier<'a> {
         }
         let reply: Reply = self.session.api().send(call).await?;
         for warning in reply.warnings() {
-            self.session.log(format!("warning: {address}: {warning}"));
+            self.session
+                .log_quoted(format!("warning: {address}: {warning}"));
         }
         let live: Value = reply.json()?;
         if reply.status == StatusCode::CREATED {

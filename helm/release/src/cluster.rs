@@ -2,6 +2,7 @@
 
 mod api;
 mod discovery;
+mod refusal;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -139,7 +139,7 @@ impl Check<'_> {
             return Error::gather(errors, ", ").map(|()| Vec::new());
         }
         for error in errors {
-            self.session.log(format!("not compared: {error}"));
+            self.session.log_quoted(format!("not compared: {error}"));
         }
         let mut findings = findings.into_iter();
         let mut drifted = Vec::new();

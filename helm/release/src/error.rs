@@ -26,6 +26,14 @@ pub enum Error {
         /// Helm's separator for this kind of list.
         separator: &'static str,
     },
+    /// An error whose words may quote a value.
+    #[error("{whole}")]
+    Quoting {
+        /// What can be said of it without.
+        summary: String,
+        /// The error.
+        whole: Box<Error>,
+    },
     /// The API server refused a request or did not answer.
     #[error(transparent)]
     Api(#[from] ApiError),
@@ -80,7 +88,7 @@ impl Error {
     /// Classifies the failure.
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::Step { source, .. } => source.kind(),
+            Self::Step { source, .. } | Self::Quoting { whole: source, .. } => source.kind(),
             Self::Many { errors, .. } => errors
                 .iter()
                 .map(Self::kind)
@@ -95,6 +103,46 @@ impl Error {
             Self::Api(_) | Self::Render(_) | Self::Encode(_) | Self::Invalid(_) | Self::Wait(_) => {
                 ErrorKind::Action
             }
+        }
+    }
+
+    /// The message without container logs, quoted input or the server's echo of an object.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Step { step, source } => format!("{step}: {}", source.summary()),
+            Self::Many { errors, separator } => errors
+                .iter()
+                .map(Self::summary)
+                .collect::<Vec<_>>()
+                .join(separator),
+            Self::Quoting { summary, .. } => summary.clone(),
+            Self::Api(error) => error.summary.clone(),
+            Self::Access(source) => source.summary(),
+            Self::Render(_)
+            | Self::Encode(_)
+            | Self::Invalid(_)
+            | Self::Corrupt(_)
+            | Self::Wait(_)
+            | Self::NotFound(_)
+            | Self::Conflict(_)
+            | Self::Stopped(_)
+            | Self::Deadline => self.to_string(),
+        }
+    }
+
+    pub(crate) fn summarised_as(self, summary: impl Into<String>) -> Self {
+        Self::Quoting {
+            summary: summary.into(),
+            whole: Box::new(self),
+        }
+    }
+
+    /// A template's error can quote its input, which matters only if that holds a secret.
+    pub(crate) fn with_secret_input(self, secret: bool) -> Self {
+        if secret && matches!(self.root(), Self::Render(_)) {
+            self.summarised_as("the chart cannot be rendered with these values")
+        } else {
+            self
         }
     }
 
@@ -120,7 +168,9 @@ impl Error {
 
     fn root(&self) -> &Self {
         match self {
-            Self::Step { source, .. } | Self::Access(source) => source.root(),
+            Self::Step { source, .. }
+            | Self::Quoting { whole: source, .. }
+            | Self::Access(source) => source.root(),
             root => root,
         }
     }

@@ -107,7 +107,7 @@ impl Revision<'_> {
                 .await
             {
                 Err(error) if outcome.is_err() || batch.event == HookEvent::Test => {
-                    session.log(format!("error deleting hook resources: {error}"));
+                    session.log_quoted(format!("error deleting hook resources: {error}"));
                 }
                 cleaned => cleaned?,
             }
@@ -283,7 +283,7 @@ async fn await_end(
     if hook.output_log_policies.contains(&HookPolicy::Succeeded) {
         for address in &addresses {
             if let Some(output) = cause::output(session.api(), address).await {
-                session.log(format!("{address}: {output}"));
+                session.log_quoted(format!("{address}: {output}"));
             }
         }
     }

@@ -49,6 +49,12 @@ impl Lookup {
         self.asked_about_crds.load(Ordering::Relaxed)
     }
 
+    pub fn has_read_secrets(&self) -> bool {
+        let answers = self.answers.lock();
+        let mut found = answers.iter().filter(|(_, answer)| answer.is_some());
+        found.any(|(address, _)| address.resource.group_kind() == ("", "Secret"))
+    }
+
     fn fetch(&self, address: &Address) -> Result<Option<Value>, String> {
         let found = self
             .runtime

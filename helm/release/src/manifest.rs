@@ -16,7 +16,9 @@ use crate::object::{Address, CRD, Object, Resource};
 
 /// The objects of a YAML stream, with lists unwrapped and empty documents left out.
 pub(crate) fn parse(stream: &[u8]) -> Result<Vec<Value>> {
-    let invalid = |error: yaml::Error| Error::Invalid(format!("error parsing: {error}"));
+    let invalid = |error: yaml::Error| {
+        Error::Invalid(format!("error parsing: {error}")).summarised_as("error parsing YAML")
+    };
     let mut objects = Vec::new();
     for document in yaml::split(stream).map_err(invalid)? {
         let value = yaml::to_value(document.as_bytes(), Numbers::Exact).map_err(invalid)?;

@@ -8,6 +8,10 @@ pub trait Observer: Send + Sync {
     fn progress(&self, progress: Progress);
     /// A line for the action's log.
     fn log(&self, line: String);
+    /// A line for the log that may quote a value, such as a container's output.
+    fn log_quoted(&self, line: String) {
+        self.log(line);
+    }
     /// Data of Secrets that the action handles, told before any message could quote it.
     fn secrets(&self, values: Vec<String>);
 }

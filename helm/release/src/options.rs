@@ -38,6 +38,8 @@ pub struct Desired {
     pub chart_version: Option<String>,
     /// The user's values.
     pub values: Values,
+    /// Some of them come from a Secret, so [`Error::summary`](crate::Error::summary) quotes none.
+    pub has_secret_values: bool,
     /// Edits the rendered objects, and whether hooks are among them.
     pub post_render: Option<(Arc<PostRenderer>, PostRenderStrategy)>,
     /// What becomes of the chart's `crds/`.
@@ -68,6 +70,7 @@ impl Desired {
             validate_objects: true,
             schemas: None,
             allow_dns_lookups: false,
+            has_secret_values: false,
         }
     }
 }

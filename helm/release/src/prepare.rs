@@ -99,10 +99,13 @@ struct Source {
 impl Session {
     pub(crate) async fn prepare(
         &self,
-        desired: Desired,
+        mut desired: Desired,
         draft: Draft,
         crds_first: CrdsFirst,
     ) -> Result<Prepared> {
+        // Nothing says where an earlier revision's values came from.
+        desired.has_secret_values |= draft.reuse.is_some();
+        let secret = desired.has_secret_values;
         let metadata = desired.chart.metadata();
         let version = desired.chart_version.as_ref().unwrap_or(&metadata.version);
         self.report(
@@ -112,8 +115,8 @@ impl Session {
             0,
         );
         let (discovery, observer) = (self.discovery().await?, self.observer.clone());
-        let source =
-            Arc::new(blocking(move || Source::new(desired, draft, &discovery, &*observer)).await?);
+        let source = blocking(move || Source::new(desired, draft, &discovery, &*observer)).await;
+        let source = Arc::new(source.map_err(|error| error.with_secret_input(secret))?);
 
         let (prepared, asked_about_crds) = self.render(&source, true).await?;
         if !asked_about_crds || source.crds.due.is_empty() || crds_first == CrdsFirst::Never {
@@ -148,6 +151,8 @@ impl Session {
                 api_versions: discovery.capabilities(),
             };
             let prepared = source.render(&capabilities, &discovery, &lookup, &*observer);
+            let secret = source.desired.has_secret_values || lookup.has_read_secrets();
+            let prepared = prepared.map_err(|error| error.with_secret_input(secret));
             Ok((
                 prepared.map(|prepared| Prepared { crds, ..prepared }),
                 lookup.asked_about_crds(),

@@ -151,7 +151,7 @@ impl<'s> Revision<'s> {
     pub async fn give_up(&mut self, status: Status, description: String) {
         if let Err(error) = self.finish(status, description).await {
             self.session
-                .log(format!("failed to record the release: {error}"));
+                .log_quoted(format!("failed to record the release: {error}"));
         }
     }
 
@@ -260,7 +260,7 @@ impl Session {
             let due = status == Status::Deployed
                 || (base == Some(version) && status != Status::Superseded);
             if due && let Err(error) = self.supersede(version, None).await {
-                self.log(format!("failed to supersede revision {version}: {error}"));
+                self.log_quoted(format!("failed to supersede revision {version}: {error}"));
             }
         }
     }

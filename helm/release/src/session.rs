@@ -140,6 +140,10 @@ impl Session {
     pub(crate) fn log(&self, line: String) {
         self.observer.log(line);
     }
+
+    pub(crate) fn log_quoted(&self, line: String) {
+        self.observer.log_quoted(line);
+    }
 }
 
 async fn stopped(mut stop: watch::Receiver<Option<Stop>>) -> Stop {

@@ -85,7 +85,8 @@ impl Session {
         for (index, cause) in look(self.api(), &tracked, true).await {
             tracked[index].cause = cause.or(tracked[index].cause.take());
         }
-        Err(Error::Wait(failure(&tracked, goal, !failed)))
+        let [whole, summary] = [true, false].map(|quoted| failure(&tracked, goal, !failed, quoted));
+        Err(Error::Wait(whole).summarised_as(summary))
     }
 
     /// Returns after `limit`, not counting any time in which the API server was out: nothing could
@@ -288,7 +289,7 @@ fn look<'a>(
 }
 
 /// Starts as Flux's message does, or Helm's under the legacy rules, and goes on with the causes.
-fn failure(unmet: &[Tracked], goal: Goal<'_>, timed_out: bool) -> String {
+fn failure(unmet: &[Tracked], goal: Goal<'_>, timed_out: bool, with_output: bool) -> String {
     let first = &unmet[0];
     let headline = match (goal, timed_out) {
         (_, true) if goal.is_legacy() => "context deadline exceeded".to_owned(),
@@ -310,6 +311,13 @@ fn failure(unmet: &[Tracked], goal: Goal<'_>, timed_out: bool) -> String {
         let explanation = object.explain();
         if !explanation.is_empty() {
             message.extend(["\n", &object.address.to_string(), ": ", &explanation]);
+        }
+        let output = object
+            .cause
+            .as_ref()
+            .and_then(|cause| cause.output.as_ref());
+        if let Some(output) = output.filter(|_| with_output) {
+            message.extend(["; ", output]);
         }
     }
     message

@@ -1,4 +1,4 @@
-//! What a change would do, as a plan's ConfigMap stores it and the command line prints it.
+//! What a change would do, as a plan's Secret stores it and the command line prints it.
 
 use std::{collections::BTreeMap, fmt};
 
@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ChartIdentity, approval::Change};
 
-/// The key of a plan's ConfigMap that holds the [`Report`].
+/// The key of a plan's Secret that holds the [`Report`].
 pub const REPORT_KEY: &str = "plan.json";
-/// A ConfigMap holds 1 MiB, and the report goes in twice: as JSON and as text.
+/// A Secret holds 1 MiB, and the report goes in twice: as JSON and as text.
 const STORED_BYTES: usize = 480 << 10;
 /// Objects that a summary names.
 const NAMED: usize = 5;
@@ -186,7 +186,7 @@ impl Report {
         self.changes.iter().any(differs)
     }
 
-    /// The data of a plan's ConfigMap. What does not fit is left out: diffs first, deletions last.
+    /// The data of a plan's Secret. What does not fit is left out: diffs first, deletions last.
     pub fn into_data(mut self) -> BTreeMap<String, String> {
         const NOTE: &str = "... left out; `pinnace diff` shows it\n";
         let size = |entry: &Entry| serde_json::to_string(entry).map_or(0, |json| json.len() + 1);

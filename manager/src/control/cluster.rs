@@ -18,7 +18,7 @@ const WATCH_LAG: Duration = Duration::from_mins(1);
 
 /// Every request through it has a deadline, and no write is made for an object that is not ours.
 ///
-/// Its other parts are in `writes`, `configs`, `sources` and `dependencies`.
+/// Its other parts are in `writes`, `owned_secrets`, `configs`, `sources` and `dependencies`.
 pub struct Cluster<'a, K> {
     pub(super) visit: &'a Visit<K>,
     /// Status fields whose last write failed, and may have been stored all the same.

@@ -18,10 +18,12 @@ pub fn failure(kind: FailureKind, message: impl Display) -> Failure {
     Failure {
         kind: kind.into(),
         message: message.to_string(),
+        details: String::new(),
     }
 }
 
 /// The engine's error, as a job reports it.
+#[expect(clippy::needless_pass_by_value, reason = "it is given to `map_err`")]
 pub fn of_error(error: Error) -> Failure {
     let kind = match error.kind() {
         ErrorKind::Action => FailureKind::Action,
@@ -31,7 +33,11 @@ pub fn of_error(error: Error) -> Failure {
         ErrorKind::Stopped(Stop::Cancelled) => FailureKind::Cancelled,
         ErrorKind::Stopped(Stop::Interrupted) => FailureKind::Interrupted,
     };
-    failure(kind, error)
+    let (mut failure, whole) = (failure(kind, error.summary()), error.to_string());
+    if whole != failure.message {
+        failure.details = whole;
+    }
+    failure
 }
 
 /// The engine's name for an object, as a job reports it.

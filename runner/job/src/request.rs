@@ -80,6 +80,7 @@ pub fn desired(
         take_ownership: desired.take_ownership,
         validate_objects: desired.validate_objects,
         schemas: desired.validate_values.then(|| Arc::new(fetcher) as _),
+        has_secret_values: !job.secrets.is_empty(),
         allow_dns_lookups: desired.allow_dns_lookups,
     })
 }

@@ -24,6 +24,7 @@ struct Said {
     progress: Option<pinnace_release::Progress>,
     lines: VecDeque<String>,
     transcript: Transcript,
+    quoted: Transcript,
 }
 
 impl Reporter {
@@ -39,8 +40,10 @@ impl Reporter {
         self.said().lines.iter().cloned().collect()
     }
 
-    pub fn transcript(&self) -> String {
-        self.said().transcript.to_string()
+    /// The log, and the lines that it leaves out because they may quote a value.
+    pub fn transcripts(&self) -> (String, String) {
+        let said = self.said();
+        (said.transcript.to_string(), said.quoted.to_string())
     }
 
     fn said(&self) -> MutexGuard<'_, Said> {
@@ -79,6 +82,10 @@ impl Observer for Reporter {
             lines.pop_front();
         }
         lines.push_back(line);
+    }
+
+    fn log_quoted(&self, line: String) {
+        self.said().quoted.keep(&line);
     }
 
     fn secrets(&self, values: Vec<String>) {

@@ -29,6 +29,11 @@ impl Transcript {
         }
         text.clone_into(&mut self.last);
         tracing::info!("{text}");
+        self.keep(text);
+    }
+
+    /// Adds an entry that must stay out of the pod's output.
+    pub fn keep(&mut self, text: &str) {
         let entry = format!("{:.6} {text}\n", Timestamp::now());
         if self.tail.is_empty() && self.head.len() + entry.len() <= HEAD {
             self.head += &entry;

@@ -6,7 +6,10 @@ use anyhow::Result;
 use kube::api::{DynamicObject, ListParams};
 use kube::{Api, ResourceExt};
 use pinnace_api::activity::Activity;
-use pinnace_api::conditions::{APPROVED, Conditions, READY, RECONCILING, STALLED, Truth};
+use pinnace_api::conditions::{
+    APPROVED, Conditions, READY, RECONCILING, RELEASED, REMEDIATED, STALLED, TEST_SUCCESS, Truth,
+};
+use pinnace_api::details::Details;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -42,6 +45,11 @@ pub struct Entry {
     pub state: State,
     pub reason: String,
     pub message: String,
+    /// What the conditions leave out because it may quote a value. Read only for a single release.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<String>,
+    #[serde(skip)]
+    conditions: Conditions,
     /// Of the newest Helm record.
     pub revision: Option<u64>,
     pub chart: Option<String>,
@@ -66,6 +74,16 @@ fn text(value: &Value) -> &str {
 }
 
 impl Entry {
+    /// Adds the details of the failures that its conditions still tell of.
+    pub fn add_details(&mut self, all: Vec<Details>) {
+        let is_told = |details: &Details| {
+            let mut outcomes = [RELEASED, TEST_SUCCESS, REMEDIATED, READY].iter();
+            !details.summary.is_empty()
+                && outcomes.any(|kind| self.conditions.message(kind).ends_with(&details.summary))
+        };
+        self.details = all.into_iter().filter(is_told).map(|it| it.text).collect();
+    }
+
     /// Reads any version of the API. Tenants may edit a status, so no shape is an error.
     pub fn of(object: &DynamicObject) -> Self {
         let (spec, status) = (&object.data["spec"], &object.data["status"]);
@@ -108,6 +126,8 @@ impl Entry {
         Self {
             blocked_by: dependencies.filter(|_| awaits).collect(),
             blocks: Vec::new(),
+            details: Vec::new(),
+            conditions: conditions.clone(),
             name: object.name_any(),
             namespace,
             state,

@@ -75,6 +75,7 @@ pub fn detail(entry: &Entry, palette: Palette) -> String {
         field("Reason:", &entry.reason);
         field("Message:", &entry.message);
     }
+    field("Details:", &entry.details.join("\n"));
     field("Blocked by:", &entry.blocked_by.join("\n"));
     field("Blocks:", &entry.blocks.join("\n"));
     let verb = match entry.state {

@@ -12,7 +12,11 @@ use crate::fixtures::{exists, hook, installed, saying, with_objects};
 fn behind(proxy: &Proxy, case: &Case, flags: &[&str]) -> Controller {
     let kubeconfig = proxy.kubeconfig();
     let environment = [("KUBECONFIG", &*kubeconfig.to_string_lossy())];
-    case.start_with(Program::Pinnace, flags, &environment)
+    let manager = case.start_with(Program::Pinnace, flags, &environment);
+    manager.wait_log("its start", |line| {
+        line["msg"] == "reconciling HelmReleases"
+    });
+    manager
 }
 
 /// Spoils those of the requests that `matches` whose number is in `numbers`. Returns their count so far.

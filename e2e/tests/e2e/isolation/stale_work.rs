@@ -85,6 +85,7 @@ fn a_deletion_stops_a_render_that_goes_on_and_on() {
     );
     release.wait_message("rendering");
     release.remove();
+    installed(&case, json!({}));
     let metrics = case.controller().metrics();
     let starts = (metrics.lines()).find(|line| line.starts_with("pinnace_runner_starts_total{"));
     assert!(

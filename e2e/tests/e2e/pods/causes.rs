@@ -1,9 +1,10 @@
 //! While a release waits and when it fails, its status names the object and the cause.
 
-use pinnace_e2e::{Case, kind};
+use pinnace_e2e::{Case, Object, kind};
 use serde_json::{Value, json};
 
 use super::workloads::{job, script, test_pod};
+use crate::cli::pinnace;
 use crate::fixtures::{annotated, assert_contains, deployment, probe, saying, with_objects};
 
 /// Releases a Deployment that cannot become ready, and expects `reason` during the wait and after.
@@ -80,10 +81,8 @@ fn a_hook_that_exits_with_an_error() {
     let failing = job("migrate", "echo table $((6 * 7)) is locked; exit 3");
     let hook = annotated(failing, &json!({"helm.sh/hook": "pre-install"}));
     let failed = probe(&case, with_objects(&[hook], &json!({}))).failed("InstallFailed");
-    assert_contains(
-        failed.message(),
-        &["migrate", "code 3", "table 42 is locked"],
-    );
+    assert_contains(failed.message(), &["migrate", "code 3"]);
+    assert_only_in_details(&case, &failed, "table 42 is locked");
 }
 
 #[test]
@@ -94,8 +93,19 @@ fn a_test_that_exits_with_an_error() {
         &case,
         with_objects(&[test], &json!({"test": {"enable": true}})),
     );
-    assert_contains(
-        release.failed("TestFailed").message(),
-        &["smoke", "code 4", "got 503"],
-    );
+    let failed = release.failed("TestFailed");
+    assert_contains(failed.message(), &["smoke", "code 4"]);
+    assert_only_in_details(&case, &failed, "got 503");
+}
+
+/// A container's output is shown only to whoever may read Secrets.
+#[track_caller]
+fn assert_only_in_details(case: &Case, failed: &Object, output: &str) {
+    assert!(!failed["status"].to_string().contains(output));
+    let reason = failed.condition("Ready").unwrap().reason;
+    let event = (case.api(kind::EVENT)).wait_any("", reason, |event| event["reason"] == reason);
+    assert!(!event.to_string().contains(output));
+    for verb in ["status", "logs"] {
+        assert_contains(&pinnace(case, &[verb, "app"]).succeeds(), &[output]);
+    }
 }

@@ -134,7 +134,7 @@ fn a_long_chain_of_references_does_not_overflow_the_stack() {
 fn a_schema_cannot_hide_from_the_limits_in_data() {
     let referring = |target: &str| {
         with_schema(&format!(
-            r##"{{"$ref":"{target}","$defs":{{"const":{{"required":["a"]}},"b":{{"const":{{}},"enum":[{{}}]}}}}}}"##
+            r#"{{"$ref":"{target}","$defs":{{"const":{{"required":["a"]}},"b":{{"const":{{}},"enum":[{{}}]}}}}}}"#
         ))
     };
     for target in ["#/$defs/b/const", "#/$defs/b/enum/0", "#/$defs/b/%63onst"] {

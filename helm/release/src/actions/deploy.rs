@@ -289,7 +289,7 @@ impl<'a> Deployment<'a> {
         if let Some(base) = self.base.filter(|_| rollback_rejected && !error.halts())
             && let Err(error) = session.supersede(base.version, None).await
         {
-            session.log(format!(
+            session.log_quoted(format!(
                 "failed to supersede revision {}: {error}",
                 base.version
             ));

@@ -127,7 +127,10 @@ pub(crate) fn client_side_patch(
 ) -> Result<(PatchType, Value)> {
     if address.resource.is_built_in() {
         let patch = pinnace_patch::strategic_patch(original.unwrap_or(body), body, live).map_err(
-            |error| Error::Invalid(format!("failed to create patch: {address}: {error}")),
+            |error| {
+                let summary = format!("failed to create patch: {address}");
+                Error::Invalid(format!("{summary}: {error}")).summarised_as(summary)
+            },
         )?;
         return Ok((PatchType::Strategic, patch));
     }

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
+use super::refusal;
 use crate::fields::text;
 use crate::object::Address;
 
@@ -35,6 +36,8 @@ pub struct ApiError {
     pub(crate) code: u16,
     pub(crate) reason: String,
     pub(crate) message: String,
+    /// The message without what the server echoes.
+    pub(crate) summary: String,
     /// The control plane failed, rather than the request, which may have taken effect all the same.
     pub(crate) outage: bool,
 }
@@ -45,6 +48,7 @@ impl ApiError {
             code,
             reason: String::new(),
             outage: pinnace_client::is_outage(code, &message),
+            summary: message.clone(),
             message,
         }
     }
@@ -61,11 +65,17 @@ impl ApiError {
         // The words for an aggregated API that is down, which may be the chart's own doing.
         let is_aggregated = body.trim_ascii() == b"service unavailable"
             || message.starts_with("error trying to reach service");
+        let code = code.as_u16();
+        let outage = !is_aggregated && pinnace_client::is_outage(code, text(&status["message"]));
         Self {
-            code: code.as_u16(),
+            code,
             reason: text(&status["reason"]).to_owned(),
-            outage: !is_aggregated
-                && pinnace_client::is_outage(code.as_u16(), text(&status["message"])),
+            outage,
+            summary: if outage {
+                message.clone()
+            } else {
+                refusal::summary(code, &status, &message)
+            },
             message,
         }
     }

@@ -14,6 +14,8 @@ const LOG_BYTES: usize = 1500;
 
 pub(super) struct Cause {
     pub message: String,
+    /// What a container said last, which may hold anything.
+    pub output: Option<String>,
     /// One of the object's pods keeps crashing.
     pub crash_loop: bool,
 }
@@ -28,6 +30,8 @@ struct Fault<'a> {
 #[derive(Debug, PartialEq)]
 struct Log<'a> {
     container: &'a str,
+    /// What the container, or the runtime that could not start it, left as its termination message.
+    last_words: &'a str,
     /// The container is running again, so the failure is in the log of the run before.
     previous: bool,
 }
@@ -41,14 +45,18 @@ pub(super) async fn find(
     let mut pods = pods(api, address, live).await;
     pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
     let crash_loop = pods.iter().any(is_crash_looping);
+    let mut output = None;
     let message = if let Some((pod, fault)) = pods.iter().find_map(|pod| Some((pod, fault(pod)?))) {
-        let mut message = about(address, pod, &fault.message);
-        if let Some(log) = fault.log.filter(|_| with_logs)
-            && let Some(lines) = tail(api, address, pod, &log).await
-        {
-            message = format!("{message}; last log lines:\n{lines}");
+        if let Some(log) = fault.log.filter(|_| with_logs) {
+            let lines = tail(api, address, pod, &log).await;
+            let lines = lines.map(|lines| format!("last log lines:\n{lines}"));
+            let words = Some(log.last_words.to_owned()).filter(|words| !words.is_empty());
+            output = words
+                .into_iter()
+                .chain(lines)
+                .reduce(|a, b| format!("{a}; {b}"));
         }
-        message
+        about(address, pod, &fault.message)
     } else if let Some(failure) = condition(live, "ReplicaFailure", "True") {
         explanation(failure)
     } else if let Some(pod) = pods.iter().find(|pod| {
@@ -64,6 +72,7 @@ pub(super) async fn find(
     };
     Some(Cause {
         message,
+        output,
         crash_loop,
     })
 }
@@ -74,6 +83,7 @@ pub(crate) async fn output(api: &Api, address: &Address) -> Option<String> {
     let pod = pods(api, address, &live).await.into_iter().next()?;
     let log = Log {
         container: text(&pod["spec"]["containers"][0]["name"]),
+        last_words: "",
         previous: false,
     };
     tail(api, address, &pod, &log).await
@@ -186,7 +196,7 @@ fn container_fault(status: &Value) -> Option<Fault<'_>> {
     } else {
         " is in CrashLoopBackOff and last"
     };
-    let reason = match explanation(exit).as_str() {
+    let reason = match text(&exit["reason"]) {
         "" | "Error" | "Completed" => String::new(),
         reason => format!(" ({reason})"),
     };
@@ -194,6 +204,7 @@ fn container_fault(status: &Value) -> Option<Fault<'_>> {
         message: format!("container {container}{looping} exited with code {code}{reason}"),
         log: Some(Log {
             container,
+            last_words: text(&exit["message"]).trim(),
             previous: state["running"].is_object(),
         }),
     })

@@ -15,6 +15,7 @@ fn upgrade_fails(
     let failure = Some(Failure {
         kind: kind.into(),
         message: "cause".into(),
+        ..Failure::default()
     });
     draft.note_inputs(&inputs());
     draft.begin(Step::Upgrade);

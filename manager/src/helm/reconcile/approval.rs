@@ -1,12 +1,6 @@
 //! The approval gate: plans a change, stores the plan, and holds the change until its ID is given.
 
-use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::OwnerReference};
-use kube::{
-    Api,
-    api::{ObjectMeta, PostParams},
-};
 use pinnace_api::names;
-use pinnace_client::explain;
 use pinnace_decision::{
     End, Step,
     approval::{Change, Proposal, Verdict},
@@ -53,7 +47,11 @@ impl Reconcile<'_> {
                     return self.save().await;
                 }
                 report.id = id.to_string();
-                let stored = self.store_plan(report).await;
+                let name = names::plan_secret(self.draft.release.name());
+                let stored = self
+                    .cluster
+                    .store_in_secret(&name, report.into_data())
+                    .await;
                 stored.map_err(|cause| self.draft.cannot_plan(&cause))?;
                 self.draft.hold(&id, &summary);
             }
@@ -81,49 +79,5 @@ impl Reconcile<'_> {
             &self.materials.inputs.wanted.chart,
             outline,
         ))
-    }
-
-    async fn store_plan(&self, report: Report) -> Result<(), String> {
-        let release = &self.draft.release;
-        let name = names::plan_config_map(release.name());
-        let resource = self.cluster.resource();
-        let owner = OwnerReference {
-            api_version: resource.api_version,
-            kind: resource.kind,
-            name: release.name().to_owned(),
-            uid: release.metadata.uid.clone().unwrap_or_default(),
-            ..OwnerReference::default()
-        };
-        let failed = |error| format!("cannot write ConfigMap {name}: {}", explain(&error));
-        let writer = self.cluster.writer().map_err(|error| error.to_string())?;
-        let maps = Api::<ConfigMap>::namespaced(writer, release.home());
-        let existing = maps.get_metadata_opt(&name).await.map_err(failed)?;
-        let existing = existing.map(|map| map.metadata);
-        // By name, since the plan of a HelmRelease that was made anew may still await collection.
-        let is_ours = |metadata: &ObjectMeta| {
-            let mut owners = metadata.owner_references.iter().flatten();
-            owners.any(|other| other.kind == owner.kind && other.name == owner.name)
-        };
-        if !existing.as_ref().is_none_or(is_ours) {
-            return Err(format!(
-                "ConfigMap {name} does not belong to this HelmRelease; rename or delete it"
-            ));
-        }
-        let map = ConfigMap {
-            metadata: ObjectMeta {
-                name: Some(name.clone()),
-                owner_references: Some(vec![owner]),
-                resource_version: existing.and_then(|metadata| metadata.resource_version),
-                ..ObjectMeta::default()
-            },
-            data: Some(report.into_data()),
-            ..ConfigMap::default()
-        };
-        let params = PostParams::default();
-        let written = match map.metadata.resource_version {
-            Some(_) => maps.replace(&name, &params, &map).await,
-            None => maps.create(&params, &map).await,
-        };
-        written.map(drop).map_err(failed)
     }
 }

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use futures::FutureExt;
+use pinnace_api::{details::Details, names};
 use pinnace_decision::{End, Severity, Step, approval::Mode, job};
 use pinnace_fleet::{Loss, LossCause, ReservationError, Urgency};
 use pinnace_proto::JobResult;
+use serde_json::json;
 
 use super::{Reconcile, resumption};
 use crate::control::{GiveUp, JobNews, Object, QueueNews};
@@ -130,13 +132,7 @@ impl Reconcile<'_> {
         if step.only_reads_storage() {
             self.runners.acknowledge();
         }
-        for drifted in result.drifted.iter().filter(|drifted| !drifted.missing) {
-            let name = drifted
-                .object
-                .as_ref()
-                .map(|object| format!("{}/{}", object.kind, object.name));
-            tracing::debug!(resource = name, patch = drifted.patch, "resource modified");
-        }
+        self.store_details(step, &result).await;
         let earlier = self.draft.notices.len();
         let entered = self
             .draft
@@ -148,6 +144,29 @@ impl Reconcile<'_> {
         }
         self.remember(result.storage.take().map(|storage| storage.records));
         entered
+    }
+
+    /// Before the status that points to them.
+    async fn store_details(&self, step: Step, result: &JobResult) {
+        let failure = result.failure.clone().unwrap_or_default();
+        let details = Details {
+            summary: failure.message.trim().to_owned(),
+            log_start: result
+                .transcript
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .to_owned(),
+            text: format!("{}{}", result.quoted_log, failure.details),
+        };
+        if details.text.is_empty() {
+            return;
+        }
+        let data = [(step.name().replace(' ', "-"), json!(details).to_string())];
+        let name = names::details_secret(self.draft.release.name());
+        if let Err(error) = self.cluster.store_in_secret(&name, data.into()).await {
+            tracing::error!(error, "cannot store the job's details");
+        }
     }
 
     async fn follow(&mut self, step: Step) -> Result<Box<JobResult>, End> {

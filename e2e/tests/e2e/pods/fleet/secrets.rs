@@ -1,11 +1,13 @@
 //! Values from Secrets stay out of all that people read.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pinnace_e2e::{Case, Chart, kind};
-use serde_json::json;
+use pinnace_e2e::{Case, Chart, kind, merged};
+use serde_json::{Value, json};
 
 use super::props::{Class, MANAGERS, RUNNERS, SYSTEM, lasting};
-use crate::fixtures::{assert_contains, secret};
+use crate::cli::pinnace;
+use crate::fixtures::{annotated, assert_contains, secret};
+use crate::pods::workloads::job;
 
 const MARKER: &str = "m4rker?of/a=secret";
 
@@ -58,7 +60,9 @@ fn a_value_from_a_secret_is_in_no_status_event_or_log() {
     let mut seen = Vec::new();
     for failing in LEAKS.map(|(name, template)| release(name, template)) {
         let failed = failing.failed("InstallFailed");
-        assert_contains(failed.message(), &["***"]);
+        let shown = pinnace(&case, &["status", failed.name()]).succeeds();
+        assert_contains(&shown, &["Details:", "***"]);
+        seen.push(shown);
         failing.event("InstallFailed");
         seen.push(failed["status"].to_string());
     }
@@ -87,7 +91,7 @@ fn a_value_from_a_secret_is_in_no_status_event_or_log() {
     for (namespace, pods) in [(case.namespace(), RUNNERS), (SYSTEM, MANAGERS)] {
         let kubectl = case.cluster().kubectl(namespace);
         let log = kubectl.run(&["logs", "--selector", pods, "--tail=-1"]);
-        assert_contains(&log, &["bad password", "***"]);
+        assert_contains(&log, &["cannot be rendered", "***"]);
         seen.push(log);
     }
     let within_a_login = BASE64_STANDARD.encode(&MARKER[1..16]);
@@ -95,5 +99,94 @@ fn a_value_from_a_secret_is_in_no_status_event_or_log() {
         for form in [MARKER, &encoded, &within_a_login] {
             assert!(!text.contains(form), "{form} is in {text}");
         }
+    }
+}
+
+/// A Job that prints its variable `PW` and fails.
+fn job_with(password: &Value, hook: &str) -> String {
+    let mut job = job("login", "echo login failed: $PW; exit 1");
+    job["spec"]["template"]["spec"]["containers"][0]["env"] =
+        json!([merged(json!({"name": "PW"}), password)]);
+    annotated(job, &json!({"helm.sh/hook": hook})).to_string()
+}
+
+#[test]
+fn no_value_reaches_a_condition_an_event_or_a_config_map() {
+    let case = Case::installed("leaks");
+    let set = |name: &str, password: &str| {
+        case.apply(secret(
+            name,
+            &json!({"values.yaml": json!({"pw": password}).to_string()}),
+        ));
+    };
+    let start = |name: &str, password: &str, template: &str, spec: Value| {
+        set(name, password);
+        let from = json!({"valuesFrom": [{"kind": "Secret", "name": name}]});
+        let chart = Chart::new(name, "1.0.0").template(
+            "all.yaml",
+            &template.replace("login\"", &format!("{name}\"")),
+        );
+        case.release(name, &chart, merged(from, &spec))
+    };
+    let from_values = json!({"value": "{{ .Values.pw }}"});
+
+    // A hook prints a Secret that the chart only refers to.
+    case.apply(secret("db", &json!({"p": "MARKexisting"})));
+    let referred = json!({"valueFrom": {"secretKeyRef": {"name": "db", "key": "p"}}});
+    let existing = start(
+        "existing",
+        "unused",
+        &job_with(&referred, "pre-install"),
+        json!({}),
+    );
+
+    // After a failed rotation, the rollback's hook prints the password that is still in use.
+    let back = json!({"upgrade": {"remediation": {"remediateLastFailure": true}}});
+    let rollback = start(
+        "rollback",
+        "MARKold",
+        &job_with(&from_values, "pre-upgrade,pre-rollback"),
+        back,
+    );
+
+    // The API server echoes a value that a template has transformed.
+    let label = "{apiVersion: v1, kind: Service, metadata: {name: s, labels: {a: '{{ .Values.pw | urlquery }}'}}}";
+    let refused = start("refused", "MARK/refused=", label, json!({}));
+
+    let unquoted =
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: y}\nstringData:\n  a: {{ .Values.pw }}\n";
+    let star = start("star", "*MARKstar", unquoted, json!({}));
+
+    // A plan shows a transformed value, and one that no longer comes from a Secret.
+    let dsn = "{apiVersion: v1, kind: ServiceAccount, metadata: {name: dsn, annotations: {a: '{{ .Values.pw | urlquery }}'}}}";
+    let planned = start("planned", "MARKd/s+n=", dsn, json!({}));
+    planned.ready_at(1);
+    planned.annotate(&json!({"pinnace.dev/approval": "manual"}));
+    planned.patch(json!({"valuesFrom": null, "values": {"pw": "plain"}}));
+    planned.event("AwaitingApproval");
+
+    rollback.ready_at(1);
+    set("rollback", "MARKnew");
+    rollback.reconcile();
+    rollback.event("RollbackFailed");
+    for failing in [existing, refused, star] {
+        failing.event("InstallFailed");
+    }
+    for kind in [kind::HELM_RELEASE, kind::EVENT, kind::CONFIG_MAP] {
+        for object in case.api(kind).list("") {
+            assert!(!object.to_string().contains("MARK"), "{}", *object);
+        }
+    }
+    let log = case
+        .kubectl()
+        .run(&["logs", "--selector", RUNNERS, "--tail=-1"]);
+    assert!(!log.contains("MARK"), "{log}");
+    for (verb, name, shown) in [
+        ("status", "existing", "login failed: MARKexisting"),
+        ("status", "refused", "MARK%2Frefused"),
+        ("logs", "star", "MARKstar"),
+        ("plan", "planned", "MARKd%2Fs"),
+    ] {
+        assert_contains(&pinnace(&case, &[verb, name]).succeeds(), &[shown]);
     }
 }
