@@ -122,6 +122,16 @@ impl Pair<'_> {
             (State::NotReady, State::Ready) if peer.failing => {
                 Some("helm-controller missed a failure")
             }
+            (State::NotReady, State::Ready)
+                if ours.failing
+                    && ours.uninstalls > 0
+                    && !peer.still_named.is_subset(&ours.deleted) =>
+            {
+                Some("helm-controller replaced a failed leftover")
+            }
+            _ if self.peer_may_be_locked && ours.rollbacks < peer.rollbacks => {
+                Some("helm-controller repeated a rollback")
+            }
             _ if ours.forced && self.peer_may_be_locked && ours.attempts > peer.attempts => {
                 Some("helm-controller dropped a request to force")
             }

@@ -235,7 +235,8 @@ impl Footprint {
             has_policy: trace.has_policy,
             now_a_hook: matches!(occasion, Occasion::Pruning { hooks, .. } if hooks.iter().any(is_it)),
             in_former_namespace: *placed_by_default
-                && matches!(occasion, Occasion::Uninstall { moved: true }),
+                && (matches!(occasion, Occasion::Uninstall { moved: true })
+                    || address.namespace != session.target.namespace),
         };
         let verdict = candidate.judge();
         let log = |reason: &_| session.log(format!("{address} is not deleted: {reason}"));

@@ -145,6 +145,14 @@ fn the_comparison_ends_where_the_sides_rightly_part() {
         ),
         (json!({}), json!({"state": "NotReady"})),
         (
+            json!({"state": "NotReady", "failing": true, "uninstalls": 1}),
+            json!({"uninstalls": 1, "deleted": ["Secret/a"], "still_named": ["Secret/a"]}),
+        ),
+        (
+            json!({"state": "NotReady", "renderings": ["revision=7"]}),
+            json!({"state": "NotReady", "reason": "RollbackFailed", "rollbacks": 1}),
+        ),
+        (
             json!({"state": "NotReady", "suspended": true}),
             json!({"hook_runs": {"test": 1}}),
         ),

@@ -180,3 +180,24 @@ fn a_hook_that_cannot_start_leaves_the_earlier_hooks() {
     probe(&case, rendering(&hooks)).stalled("RetriesExceeded");
     assert!(exists(&case, "a"));
 }
+
+#[test]
+fn adopting_a_release_into_another_namespace_leaves_its_objects() {
+    let case = Case::new("adopt-and-move");
+    let release = installed(&case, json!({}));
+    release.patch(json!({"suspend": true}));
+    release.remove();
+    let moved = case.cluster().namespace("moved");
+    case.declare(
+        "app",
+        json!({"releaseName": "app", "targetNamespace": moved}),
+    )
+    .ready_at(2);
+    assert!(
+        case.cluster()
+            .api(kind::CONFIG_MAP, &moved)
+            .find("app")
+            .is_some()
+    );
+    assert!(exists(&case, "app"));
+}
