@@ -170,7 +170,7 @@ fn advise(failure: &mut Failure) {
     ];
     if let Some((_, advice)) = ADVICE
         .iter()
-        .find(|(sign, _)| failure.message.contains(sign))
+        .find(|(sign, _)| failure.whole().contains(sign))
     {
         failure.message = format!("{}\n{advice}", failure.message.trim_end());
     }

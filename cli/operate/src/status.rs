@@ -47,7 +47,7 @@ impl Arguments {
         let mut entries = self.pick(entries);
         if let (Some(name), [entry]) = (&self.name, &mut entries[..])
             && !self.watch
-            && entry.state != State::Ready
+            && entry.tells_of_a_failure()
         {
             entry.add_details(crate::details::read(&connection, name).await);
         }

@@ -150,6 +150,13 @@ impl Check<'_> {
             }
             drifted.extend(join_all(reports).await);
         }
+        for correction in drifted.iter().filter_map(|it| it.correction.as_ref()) {
+            if let Err(error) = correction {
+                self.session
+                    .log(format!("not corrected: {}", error.summary()));
+                self.session.log_quoted(error.to_string());
+            }
+        }
         Ok(drifted)
     }
 

@@ -1,6 +1,8 @@
 //! Why an action failed. Wording starts as Helm's does, because it reaches Flux's conditions and
 //! the alerts that users match on.
 
+use pinnace_chart::RenderError;
+
 use crate::cluster::ApiError;
 use crate::observer::Stop;
 
@@ -42,7 +44,7 @@ pub enum Error {
     Access(Box<Error>),
     /// The chart does not render with these values.
     #[error(transparent)]
-    Render(Box<pinnace_chart::RenderError>),
+    Render(Box<RenderError>),
     /// The record does not fit in a Secret.
     #[error(transparent)]
     Encode(#[from] pinnace_record::EncodeError),
@@ -139,11 +141,26 @@ impl Error {
 
     /// A template's error can quote its input, which matters only if that holds a secret.
     pub(crate) fn with_secret_input(self, secret: bool) -> Self {
-        if secret && matches!(self.root(), Self::Render(_)) {
-            self.summarised_as("the chart cannot be rendered with these values")
-        } else {
-            self
-        }
+        let (true, Self::Render(error)) = (secret, self.root()) else {
+            return self;
+        };
+        let summary = match &**error {
+            RenderError::Schema(_) => {
+                "values don't meet the specifications of the schema(s)".to_owned()
+            }
+            RenderError::Template(_) => "the chart cannot be rendered with these values".to_owned(),
+            RenderError::InvalidDocument { path, .. } => format!("YAML parse error on {path}"),
+            RenderError::PostRender(_) => "post-rendering failed".to_owned(),
+            RenderError::SubchartValues { .. }
+            | RenderError::TooManyAliases
+            | RenderError::TooManyValues
+            | RenderError::ValuesTooDeep
+            | RenderError::Read(_)
+            | RenderError::Thread(_)
+            | RenderError::KubeVersion { .. }
+            | RenderError::NotText { .. } => return self,
+        };
+        self.summarised_as(summary)
     }
 
     /// Whether the writer must stop touching the cluster, clean-up included.
@@ -200,8 +217,8 @@ impl Error {
     }
 }
 
-impl From<pinnace_chart::RenderError> for Error {
-    fn from(error: pinnace_chart::RenderError) -> Self {
+impl From<RenderError> for Error {
+    fn from(error: RenderError) -> Self {
         Self::Render(Box::new(error))
     }
 }

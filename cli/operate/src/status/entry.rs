@@ -74,8 +74,16 @@ fn text(value: &Value) -> &str {
 }
 
 impl Entry {
+    /// A Ready release may have a failed test that is ignored.
+    pub fn tells_of_a_failure(&self) -> bool {
+        !self.ready || self.conditions.is(TEST_SUCCESS, Truth::False)
+    }
+
     /// Adds the details of the failures that its conditions still tell of.
-    pub fn add_details(&mut self, all: Vec<Details>) {
+    pub fn add_details(&mut self, mut all: Vec<Details>) {
+        // An older job's failure may read the same. A log starts with its time.
+        all.sort_by(|a, b| (&a.summary, &b.log_start).cmp(&(&b.summary, &a.log_start)));
+        all.dedup_by(|older, newer| older.summary == newer.summary);
         let is_told = |details: &Details| {
             let mut outcomes = [RELEASED, TEST_SUCCESS, REMEDIATED, READY].iter();
             !details.summary.is_empty()
@@ -255,5 +263,25 @@ mod tests {
         assert_eq!(app.blocked_by, ["a/down", "b/far"]);
         assert_eq!(down.blocks, ["a/app"]);
         assert!(up.blocks.is_empty());
+    }
+
+    #[test]
+    fn of_failures_that_read_the_same_only_the_newest_has_its_details_shown() {
+        let mut failed = entry(
+            "a",
+            &json!({}),
+            &[["Ready", "False", "UpgradeFailed", "failed: same"]],
+        );
+        let details = |summary: &str, log_start: &str| Details {
+            summary: summary.into(),
+            log_start: log_start.into(),
+            text: log_start.into(),
+        };
+        failed.add_details(vec![
+            details("same", "2025"),
+            details("same", "2026"),
+            details("other", "2027"),
+        ]);
+        assert_eq!(failed.details, ["2026"]);
     }
 }

@@ -29,7 +29,7 @@ fn spoil(
     let count = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&count);
     proxy.spoil(move |request| {
-        let agent = request.headers["user-agent"].to_str().unwrap();
+        let agent = (request.headers.get("user-agent")).map_or("", |it| it.to_str().unwrap());
         matches(&format!("{agent} {} {}", request.method, request.uri)).then_some(())?;
         numbers
             .contains(&counter.fetch_add(1, Ordering::Relaxed))

@@ -14,25 +14,33 @@ const UNDECLARED_FIELD: &str = ": field not declared in schema";
 
 /// The refusal without any value. `message` is the whole of it.
 pub(super) fn summary(code: u16, status: &Value, message: &str) -> String {
+    let (details, reason) = (&status["details"], text(&status["reason"]));
+    // These come first, since an echo may hold any of the words below.
+    let fields = items(&details["causes"]).iter();
+    let causes: Vec<_> = (fields
+        .filter(|cause| !matches!(text(&cause["field"]), "" | "patch"))
+        .map(cause))
+    .collect();
+    if code == 422 && !causes.is_empty() {
+        let (kind, name) = (text(&details["kind"]), text(&details["name"]));
+        return format!("{kind} {name:?} is invalid: {}", causes.join(", "));
+    }
+    let is_admission = message.starts_with("admission webhook ")
+        || message.contains(" is forbidden: ValidatingAdmissionPolicy ");
     let denial = DENIALS
         .iter()
         .filter_map(|words| Some(message.find(words)? + words.len()));
-    if let Some(end) = denial.min() {
+    if let Some(end) = denial.min().filter(|_| is_admission) {
         return message[..end].to_owned();
     }
-    let (details, reason) = (&status["details"], text(&status["reason"]));
-    let causes: Vec<_> = items(&details["causes"]).iter().map(cause).collect();
     let mut lines = message.lines().filter(|line| !line.ends_with("errors:"));
     if !matches!(code, 400 | 422 | 500)
-        || message.contains("failed calling webhook")
+        || message.starts_with("Internal error occurred: failed calling webhook")
         || lines.all(|line| line.ends_with(UNDECLARED_FIELD))
     {
         message.to_owned()
     } else if let Some((_, fields)) = message.rsplit_once(UNKNOWN_FIELDS) {
         format!("{UNKNOWN_FIELDS}{fields}")
-    } else if code == 422 && !causes.is_empty() {
-        let (kind, name) = (text(&details["kind"]), text(&details["name"]));
-        format!("{kind} {name:?} is invalid: {}", causes.join(", "))
     } else {
         format!("the API server answered {code} {reason}")
             .trim_end()
@@ -87,7 +95,7 @@ mod tests {
         ] {
             assert_eq!(summary(code, &Value::Null, message), expected);
         }
-        let echo = "Invalid value: {\"env\": \"hunter2\"}: field is immutable";
+        let echo = "Invalid value: {\"env\": \"hunter2 denied request\"}: field is immutable";
         let causes = json!([
             {"reason": "FieldValueInvalid", "field": "spec.template", "message": echo},
             {"reason": "FieldValueRequired", "field": "spec.a", "message": "hunter2"},

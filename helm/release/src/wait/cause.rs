@@ -11,6 +11,15 @@ use crate::object::{Address, Resource};
 
 const LOG_LINES: &str = "10";
 const LOG_BYTES: usize = 1500;
+/// The kubelet's reasons whose messages quote what a command in the container printed.
+const QUOTING_REASONS: [&str; 6] = [
+    "Unhealthy",
+    "ProbeWarning",
+    "FailedPostStartHook",
+    "FailedPreStopHook",
+    "PostStartHookError",
+    "RunContainerError",
+];
 
 pub(super) struct Cause {
     pub message: String,
@@ -62,13 +71,15 @@ pub(super) async fn find(
     } else if let Some(pod) = pods.iter().find(|pod| {
         pod["status"]["phase"] != "Succeeded" && condition(pod, "Ready", "True").is_none()
     }) {
-        let warning = last_event(api, &address.namespace, pod).await;
+        let event = last_event(api, &address.namespace, pod).await;
+        output = event.as_ref().and_then(quoted_output);
+        let warning = event.as_ref().map(without_output);
         let unscheduled = pod["spec"]["nodeName"]
             .is_null()
             .then(|| "not scheduled to a node".to_owned());
         about(address, pod, &warning.or(unscheduled)?)
     } else {
-        last_event(api, &address.namespace, live).await?
+        without_output(&last_event(api, &address.namespace, live).await?)
     };
     Some(Cause {
         message,
@@ -181,7 +192,10 @@ fn container_fault(status: &Value) -> Option<Fault<'_>> {
         return None;
     }
     if !waiting.is_empty() && waiting != "CrashLoopBackOff" {
-        let message = format!("container {container}: {}", explanation(&state["waiting"]));
+        let message = format!(
+            "container {container}: {}",
+            without_output(&state["waiting"])
+        );
         return Some(Fault { message, log: None });
     }
     let exit = state
@@ -235,7 +249,7 @@ async fn tail(api: &Api, owner: &Address, pod: &Value, log: &Log<'_>) -> Option<
 }
 
 /// The object's newest warning. A claim that waits says why in ordinary events.
-async fn last_event(api: &Api, namespace: &str, object: &Value) -> Option<String> {
+async fn last_event(api: &Api, namespace: &str, object: &Value) -> Option<Value> {
     let namespace = if namespace.is_empty() {
         "default"
     } else {
@@ -249,7 +263,20 @@ async fn last_event(api: &Api, namespace: &str, object: &Value) -> Option<String
         .filter(|event| event["type"] == "Warning" || object["kind"] == "PersistentVolumeClaim");
     telling
         .max_by_key(|event| text(&event["lastTimestamp"]).max(text(&event["eventTime"])))
-        .map(explanation)
+        .cloned()
+}
+
+fn quoted_output(report: &Value) -> Option<String> {
+    QUOTING_REASONS
+        .contains(&text(&report["reason"]))
+        .then(|| text(&report["message"]).trim().to_owned())
+}
+
+fn without_output(report: &Value) -> String {
+    match quoted_output(report) {
+        Some(_) => text(&report["reason"]).to_owned(),
+        None => explanation(report),
+    }
 }
 
 #[cfg(test)]
@@ -304,6 +331,15 @@ mod tests {
                 "{message:?}"
             );
         }
+    }
+
+    #[test]
+    fn what_a_probe_printed_is_kept_apart() {
+        let probe = json!({"reason": "Unhealthy", "message": "Readiness probe failed: hunter2"});
+        assert_eq!(without_output(&probe), "Unhealthy");
+        assert_eq!(quoted_output(&probe).unwrap(), probe["message"]);
+        let mount = json!({"reason": "FailedMount", "message": "no such volume"});
+        assert_eq!(without_output(&mount), "FailedMount: no such volume");
     }
 
     #[test]

@@ -318,11 +318,11 @@ impl StatusDraft {
         };
         let snapshot = snapshots::of(record, "", "");
         // The engine's description quotes the status that the record had.
-        let was = record
+        let was = (record
             .description
-            .split('\'')
-            .nth(1)
-            .unwrap_or(&record.status);
+            .strip_prefix("Release unlocked from stale '"))
+        .and_then(|rest| rest.strip_suffix("' state"))
+        .unwrap_or(&record.status);
         let subject = format!("Helm release {} in {was} state", snapshot.describe());
         let (message, log) = match error {
             None => (format!("Unlocked {subject}"), None),

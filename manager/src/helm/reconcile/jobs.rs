@@ -10,7 +10,7 @@ use pinnace_proto::JobResult;
 use serde_json::json;
 
 use super::{Reconcile, resumption};
-use crate::control::{GiveUp, JobNews, Object, QueueNews};
+use crate::control::{Event, GiveUp, JobNews, Object, QueueNews};
 
 /// A job reports at least once within its timeout, and the runner's own deadlines add less than this.
 const SILENCE_MARGIN: Duration = Duration::from_mins(5);
@@ -165,7 +165,9 @@ impl Reconcile<'_> {
         let data = [(step.name().replace(' ', "-"), json!(details).to_string())];
         let name = names::details_secret(self.draft.release.name());
         if let Err(error) = self.cluster.store_in_secret(&name, data.into()).await {
-            tracing::error!(error, "cannot store the job's details");
+            let message = format!("The details of the {} are lost: {error}", step.name());
+            self.cluster
+                .publish(Event::new(Severity::Trace, "DetailsNotStored", message));
         }
     }
 
