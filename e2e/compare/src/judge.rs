@@ -132,7 +132,10 @@ impl Pair<'_> {
             _ if self.peer_may_be_locked && ours.rollbacks < peer.rollbacks => {
                 Some("helm-controller repeated a rollback")
             }
-            _ if ours.forced && self.peer_may_be_locked && ours.attempts > peer.attempts => {
+            _ if ours.forced
+                && (self.peer_may_be_locked || peer.attempts == 0)
+                && ours.attempts > peer.attempts =>
+            {
                 Some("helm-controller dropped a request to force")
             }
             _ if peer.reason.starts_with("UninstallFailed")

@@ -315,6 +315,8 @@ impl Player<'_> {
         match ready.reason {
             // Pinnace has yet to take up the action again.
             "RunnerLost" | "RunnerUnavailable" | "Interrupted" => false,
+            // The release has since been uninstalled for a new name, and the next pass installs it.
+            "RollbackFailed" if release.items("/status/history").is_empty() => idle_passes >= 2,
             // Either is repeated without end, so each step gets one try.
             "UninstallFailed" | "RollbackFailed" if idle_passes == 0 => true,
             _ => is_spent || idle_passes >= 2,

@@ -12,7 +12,7 @@ use crate::history::History;
 use crate::observation::Observation;
 
 /// Raise this when the way of playing or observing a history changes, so that no older outcome is used.
-const METHOD: u32 = 3;
+const METHOD: u32 = 4;
 
 /// The first line of a recording. Each further line is the observation of one step.
 #[derive(Serialize, Deserialize)]

@@ -144,6 +144,7 @@ fn the_comparison_ends_where_the_sides_rightly_part() {
             json!({"state": "Gone", "attempts": 0, "wedged_midway": true}),
         ),
         (json!({}), json!({"state": "NotReady"})),
+        (json!({"forced": true}), json!({"attempts": 0})),
         (
             json!({"state": "NotReady", "failing": true, "uninstalls": 1}),
             json!({"uninstalls": 1, "deleted": ["Secret/a"], "still_named": ["Secret/a"]}),
