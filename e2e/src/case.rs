@@ -63,17 +63,32 @@ impl Case {
 
     /// On a control plane of the caller's, with no controller until [`Self::start`].
     pub fn on(cluster: &Cluster, name: &str) -> Self {
-        Self::open(cluster, &HOSTED_ARTIFACTS, name, None)
+        Self::open(cluster, &HOSTED_ARTIFACTS, cluster.namespace(name), None)
+    }
+
+    /// As [`Self::on`], in a namespace of exactly this name.
+    pub fn in_namespace(cluster: &Cluster, namespace: &str) -> Self {
+        cluster.create_namespace(namespace);
+        Self::open(cluster, &HOSTED_ARTIFACTS, namespace.to_owned(), None)
     }
 
     fn taking_turn(name: &str, lock: fn(&File) -> std::io::Result<()>) -> Self {
         let turn = File::open(INSTALLED.kubeconfig()).expect("the kubeconfig");
         lock(&turn).expect("a file lock");
-        Self::open(&INSTALLED, &INSTALLED_ARTIFACTS, name, Some(turn))
+        Self::open(
+            &INSTALLED,
+            &INSTALLED_ARTIFACTS,
+            INSTALLED.namespace(name),
+            Some(turn),
+        )
     }
 
-    fn open(cluster: &Cluster, artifacts: &'static Server, name: &str, turn: Option<File>) -> Self {
-        let namespace = cluster.namespace(name);
+    fn open(
+        cluster: &Cluster,
+        artifacts: &'static Server,
+        namespace: String,
+        turn: Option<File>,
+    ) -> Self {
         cluster.admin_account(&namespace, "deployer");
         Self {
             cluster: cluster.clone(),
@@ -97,7 +112,7 @@ impl Case {
             "--min-retry-delay=200ms".into(),
             "--max-retry-delay=2s".into(),
         ];
-        if program == Program::Pinnace {
+        if program.is_pinnace() {
             defaults.push(format!("--artifact-hosts={}", self.artifacts.address()));
         }
         let flags = overridden(&defaults, flags);

@@ -75,9 +75,13 @@ impl Cluster {
     pub fn namespace(&self, prefix: &str) -> String {
         let stem = prefix[..prefix.len().min(24)].replace('_', "-");
         let name = format!("{stem}-{:06x}", rand::random::<u32>() >> 8);
-        self.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
-        self.account(&name, "default");
+        self.create_namespace(&name);
         name
+    }
+
+    pub(crate) fn create_namespace(&self, name: &str) {
+        self.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
+        self.account(name, "default");
     }
 
     /// Makes a ServiceAccount with no rights.

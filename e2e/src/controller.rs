@@ -19,6 +19,8 @@ use crate::{Cluster, Object, Tool, eventually, required_path};
 pub enum Program {
     /// `pinnace-manager` from the target folder, with process runners.
     Pinnace,
+    /// The `pinnace-manager` at `PINNACE_E2E_FORMAT_1`, built from the last commit that stored format 1.
+    Format1,
     /// The helm-controller binary at `PINNACE_E2E_PEER`.
     Peer,
     /// The source-controller binary at `PINNACE_E2E_SOURCE_CONTROLLER`.
@@ -40,18 +42,24 @@ impl Program {
         match self {
             Self::Pinnace => {
                 let test = std::env::current_exe().expect("the test's path");
-                let profile = test.ancestors().nth(2).expect("the target folder");
-                profile.join("pinnace-manager")
+                let mut beside = test.ancestors().map(|it| it.join("pinnace-manager"));
+                let built = beside.find(|program| program.is_file());
+                built.expect("pinnace-manager in the target folder")
             }
+            Self::Format1 => required_path("PINNACE_E2E_FORMAT_1"),
             Self::Peer => required_path("PINNACE_E2E_PEER"),
             Self::Source => required_path("PINNACE_E2E_SOURCE_CONTROLLER"),
         }
     }
 
+    pub(crate) fn is_pinnace(self) -> bool {
+        matches!(self, Self::Pinnace | Self::Format1)
+    }
+
     fn flags(self, scratch: &TempDir) -> Vec<String> {
         let scratch = scratch.path().display();
         match self {
-            Self::Pinnace => vec![
+            Self::Pinnace | Self::Format1 => vec![
                 format!("--cache-dir={scratch}/cache"),
                 "--runner-addr=127.0.0.1:0".into(),
             ],
@@ -104,7 +112,7 @@ impl Controller {
         flags: &[&str],
         environment: &[(&str, &str)],
     ) -> Self {
-        if program == Program::Pinnace {
+        if program.is_pinnace() {
             cluster.admin_account(namespace, "pinnace-admin");
             cluster.account(namespace, "pinnace-runner");
         }

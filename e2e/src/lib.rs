@@ -24,6 +24,7 @@ mod runtime;
 mod server;
 mod shared_clusters;
 mod source;
+mod tls;
 mod tool;
 
 pub use case::Case;
@@ -40,6 +41,7 @@ pub use runtime::eventually;
 pub use server::Server;
 pub use shared_clusters::{helm_release_crd, prepare};
 pub use source::{Artifact, Source};
+pub use tls::TlsListener;
 pub use tool::Tool;
 
 use std::path::{Path, PathBuf};

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::{Cluster, Tool, repository};
+use crate::kind::collection_path;
+use crate::{Cluster, Object, Tool, repository};
 
 /// A real etcd and API server. They end on drop, or with this process, however that ends.
 pub struct ControlPlane {
@@ -24,6 +25,23 @@ impl ControlPlane {
     /// The administrator's access to it.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
+    }
+
+    /// Writes an object straight into etcd, as restoring a backup does, so that it keeps its UID.
+    pub fn restore(&self, object: &Object) {
+        let api_version = object.text("/apiVersion");
+        let path = collection_path(api_version, object.text("/kind"), "");
+        let parts = [
+            api_version.split_once('/').unwrap_or_default().0,
+            path.rsplit('/').next().unwrap_or_default(),
+            object.text("/metadata/namespace"),
+            object.name(),
+        ];
+        let parts = parts.iter().filter(|part| !part.is_empty());
+        let key = parts.fold("/registry".to_owned(), |key, part| key + "/" + part);
+        let folder = format!("--chdir={}", self.dir.display());
+        let etcdctl = [&folder, "etcdctl", "--endpoints=unix://etcd:0"];
+        Tool::new("env").run(&[&etcdctl[..], &["put", &key, &object.to_string()]].concat());
     }
 
     fn up(flags: &[&str]) -> Self {

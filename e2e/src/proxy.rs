@@ -1,20 +1,24 @@
 //! A proxy before an API server, which spoils the requests that a test picks.
 
-use std::net::TcpListener;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::response::Response;
+use axum::serve::{Listener, ListenerExt};
 use http::header;
 use http::request::Parts;
-use serde_json::json;
+use kube::config::AuthInfo;
+use rcgen::{CertificateParams, Issuer, KeyPair};
+use serde_json::{Value, json};
 use tempfile::TempDir;
+use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Cluster;
 use crate::runtime::{RUNTIME, block};
+use crate::{Cluster, TlsListener};
 
 /// What becomes of a request.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,9 +39,10 @@ pub enum Fault {
 
 type Rule = Box<dyn FnMut(&Parts) -> Option<Fault> + Send>;
 
-/// It listens on loopback, until it is dropped.
+/// It listens until it is dropped.
 pub struct Proxy {
     shared: Arc<Shared>,
+    address: SocketAddr,
     folder: TempDir,
     _task: AbortOnDropHandle<()>,
 }
@@ -50,34 +55,12 @@ struct Shared {
 }
 
 impl Proxy {
-    /// Starts one that passes everything on.
+    /// Starts one on loopback that passes everything on.
     pub fn before(cluster: &Cluster) -> Self {
-        let mut config = cluster.config();
-        config.default_retry = false;
-        let shared = block(async move {
-            let administrator = config.clone().try_into().expect("a client");
-            config.auth_info = kube::config::AuthInfo::default();
-            Arc::new(Shared {
-                rule: Mutex::new(Box::new(|_| None)),
-                administrator,
-                anonymous: config.try_into().expect("a client"),
-            })
+        let proxy = Self::start(cluster.config(), Ipv4Addr::LOCALHOST.into(), |listener| {
+            ListenerExt::tap_io(listener, |it| drop(it.set_nodelay(true)))
         });
-        let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
-        listener.set_nonblocking(true).expect("a socket");
-        let server = format!("http://{}", listener.local_addr().expect("an address"));
-        let router = (axum::Router::new().fallback(pass_on)).with_state(Arc::clone(&shared));
-        let task = RUNTIME.spawn(async move {
-            let listener = tokio::net::TcpListener::from_std(listener).expect("a socket");
-            let listener =
-                axum::serve::ListenerExt::tap_io(listener, |it| drop(it.set_nodelay(true)));
-            axum::serve(listener, router).await.expect("serving");
-        });
-        let proxy = Self {
-            shared,
-            folder: TempDir::with_prefix("pinnace-proxy-").expect("a temporary folder"),
-            _task: AbortOnDropHandle::new(task),
-        };
+        let server = format!("http://{}", proxy.address);
         let kubeconfig = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "proxy",
             "clusters": [{"name": "proxy", "cluster": {"server": server}}],
@@ -87,9 +70,64 @@ impl Proxy {
         proxy
     }
 
-    /// An administrator's kubeconfig that leads through it.
+    /// Starts one that the pods of a local cluster reach at `host`, and take for the API server.
+    pub fn for_pods(cluster: &Cluster, host: IpAddr) -> Self {
+        let [certificate, key] = ["pki/ca.crt", "pki/ca.key"].map(|name| {
+            let file = cluster.kubeconfig().with_file_name(name);
+            std::fs::read_to_string(file).expect("a local cluster's CA")
+        });
+        let signed = || {
+            let issuer = Issuer::from_ca_cert_pem(&certificate, KeyPair::from_pem(&key)?)?;
+            let (params, key) = (
+                CertificateParams::new([host.to_string()])?,
+                KeyPair::generate()?,
+            );
+            Ok::<_, rcgen::Error>((params.signed_by(&key, &issuer)?, key))
+        };
+        let (certificate, key) = signed().expect("a certificate");
+        let mut config = cluster.config();
+        config.auth_info = AuthInfo::default();
+        Self::start(config, host, |tcp| TlsListener::new(tcp, &certificate, key))
+    }
+
+    fn start<L: Listener<Addr = SocketAddr>>(
+        mut config: kube::Config,
+        host: IpAddr,
+        listen: impl FnOnce(TcpListener) -> L,
+    ) -> Self {
+        config.default_retry = false;
+        let shared = block(async move {
+            let administrator = config.clone().try_into().expect("a client");
+            config.auth_info = AuthInfo::default();
+            Arc::new(Shared {
+                rule: Mutex::new(Box::new(|_| None)),
+                administrator,
+                anonymous: config.try_into().expect("a client"),
+            })
+        });
+        let listener = listen(block(TcpListener::bind((host, 0))).expect("a free port"));
+        let router = (axum::Router::new().fallback(pass_on)).with_state(Arc::clone(&shared));
+        Self {
+            shared,
+            address: listener.local_addr().expect("an address"),
+            folder: TempDir::with_prefix("pinnace-proxy-").expect("a temporary folder"),
+            _task: AbortOnDropHandle::new(RUNTIME.spawn(async move {
+                axum::serve(listener, router).await.expect("serving");
+            })),
+        }
+    }
+
+    /// An administrator's kubeconfig that leads through one made by [`Self::before`].
     pub fn kubeconfig(&self) -> PathBuf {
         self.folder.path().join("kubeconfig")
+    }
+
+    /// The `env` of a container whose requests go through one made by [`Self::for_pods`].
+    pub fn environment(&self) -> Value {
+        json!([
+            {"name": "KUBERNETES_SERVICE_HOST", "value": self.address.ip()},
+            {"name": "KUBERNETES_SERVICE_PORT", "value": self.address.port().to_string()},
+        ])
     }
 
     /// From now on, asks `rule` about each request.

@@ -16,6 +16,7 @@ mod drift;
 mod drift_watch;
 mod fixtures;
 mod flags;
+mod format_1;
 mod hooks;
 mod isolation;
 mod leadership;

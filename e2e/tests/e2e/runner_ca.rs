@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use crate::fixtures::{assert_contains, installed, secret};
 
-const CA: IsCa = IsCa::Ca(BasicConstraints::Unconstrained);
+pub const CA: IsCa = IsCa::Ca(BasicConstraints::Unconstrained);
 
 /// The data of a TLS Secret.
-fn certificate(is_ca: IsCa, until_year: i32) -> Value {
+pub fn certificate(is_ca: IsCa, until_year: i32) -> Value {
     let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
     params.is_ca = is_ca;
     params.not_before = date_time_ymd(1000, 1, 1);

@@ -1,6 +1,6 @@
 //! Jobs and quiet releases across a change of manager.
 
-use pinnace_e2e::{Case, Release, eventually, kind};
+use pinnace_e2e::{Case, Program, Release, Tool, eventually, kind, repository, required_path};
 use serde_json::{Value, json};
 
 use super::props::{
@@ -97,6 +97,43 @@ fn an_upgrade_outlives_a_killed_manager() {
     let anchors = case.api(kind::SECRET);
     anchors.wait_all("pinnace.dev/fleet", "no token's Secret", <[_]>::is_empty);
     scale(&case, 1);
+}
+
+#[test]
+#[ignore = "needs the manager at PINNACE_E2E_FORMAT_1, with its runner beside it"]
+fn runners_of_format_1_finish_their_jobs_for_the_new_manager() {
+    let case = Case::exclusive("older-runners");
+    let _restore = OneManager(&case);
+    let cluster = required_path("PINNACE_E2E_CLUSTER");
+    let install = |program: Program| {
+        let script = Tool::new(repository("e2e/install"));
+        let script = script.env("PINNACE_BINARIES", program.path().with_file_name(""));
+        let cluster = cluster.to_str().unwrap();
+        script.run(&[cluster, "--all-flux-crds", "--reuse-values"]);
+    };
+    install(Program::Format1);
+    scale(&case, 1);
+    let [tenant, system] = ["Tenant", "System"].map(|placement| {
+        Class::new(
+            &case,
+            &placement.to_lowercase(),
+            &json!({"placement": placement}),
+        )
+    });
+    let ends_unseen = Upgrade::start(&case, &tenant, "unseen");
+    let still_running = Upgrade::start(&case, &system, "running");
+
+    scale(&case, 0);
+    ends_unseen.let_finish();
+    install(Program::Pinnace);
+    ends_unseen.assert_ran_once();
+    still_running.let_finish();
+    still_running.assert_ran_once();
+    // They get no further job, so new runners take the next.
+    tenant.wait_empty();
+    system.wait_empty();
+    ends_unseen.release.force();
+    ends_unseen.release.ready_at(3);
 }
 
 #[test]

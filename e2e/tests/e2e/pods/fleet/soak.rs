@@ -1,18 +1,24 @@
-//! Releases that keep changing while runners, the manager and the API server are killed.
+//! Releases that keep changing while runners, the manager and the API server are killed, and a
+//! proxy spoils their requests.
 
 use std::{
     collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering},
+    },
     thread::sleep,
     time::{Duration, Instant},
 };
 
 use pinnace_e2e::{
-    Case, Chart, Object, Release, Tool, eventually, kind, repository, required_path,
+    Case, Chart, Fault, Object, Proxy, Release, Tool, eventually, kind, merged, repository,
+    required_path,
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use serde_json::json;
 
-use super::props::{Class, Process, SYSTEM, kill_leader};
+use super::props::{Class, Process, SYSTEM, container, kill_leader};
 use crate::fixtures::{hook, saying};
 
 const NAMESPACES: usize = 5;
@@ -30,6 +36,35 @@ struct Subject<'a> {
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+/// Spoils one request in fifty, and all for eight seconds in every three minutes. Counts those.
+fn spoil_requests(proxy: &Proxy, seed: u64) -> Arc<AtomicU32> {
+    let (mut random, started) = (StdRng::seed_from_u64(!seed), Instant::now());
+    let count = Arc::new(AtomicU32::new(0));
+    let counter = Arc::clone(&count);
+    proxy.spoil(move |_| {
+        let fault = match random.random_range(0..1000) {
+            _ if started.elapsed().as_secs() % 180 >= 172 => Fault::BadGateway,
+            0 => Fault::Silence,
+            1..5 => Fault::BadGateway,
+            5..10 => Fault::TurnedAway,
+            10..15 => Fault::StorageFailure,
+            15..20 => Fault::AnswerLost,
+            _ => return None,
+        };
+        counter.fetch_add(1, Ordering::Relaxed);
+        Some(fault)
+    });
+    count
+}
+
+fn put_manager_behind(proxy: &Proxy, case: &Case) {
+    let manager = json!({"name": "manager", "env": proxy.environment()});
+    let patch = json!({"spec": {"template": {"spec": {"containers": [manager]}}}});
+    let kubectl = case.cluster().kubectl(SYSTEM);
+    kubectl.run(&["patch", "deployment/pinnace", "--patch", &patch.to_string()]);
+    kubectl.run(&["rollout", "status", "deployment/pinnace", "--timeout=2m"]);
 }
 
 /// Strikes now and then, and says how.
@@ -98,6 +133,11 @@ impl Subject<'_> {
         for (_, state) in records {
             assert!(matches!(&*state, "superseded" | "failed"), "{history}");
         }
+        // Nothing is wrong with the chart, so no fault may count as its failure.
+        for event in self.release.events() {
+            let failures = ["InstallFailed", "UpgradeFailed", "RollbackSucceeded"];
+            assert!(!failures.contains(&event.text("/reason")), "{event:?}");
+        }
     }
 }
 
@@ -108,8 +148,12 @@ fn releases_converge_while_everything_is_killed() {
     let time = Duration::from_mins(setting("PINNACE_SOAK_MINUTES", 15));
     let mut random = StdRng::seed_from_u64(seed);
     let cases: Vec<_> = (0..NAMESPACES).map(|_| Case::installed("soak")).collect();
+    let proxy = Proxy::for_pods(cases[0].cluster(), cases[0].artifacts().address().ip());
+    put_manager_behind(&proxy, &cases[0]);
+    let spoilt = spoil_requests(&proxy, seed);
     let classes = ["Tenant", "System"].map(|placement| {
         let spec = json!({"placement": placement, "pool": {"idleTimeout": "20s"}});
+        let spec = merged(spec, &container(&json!({"env": proxy.environment()})));
         Class::new(&cases[0], &placement.to_lowercase(), &spec)
     });
     let mut subjects = Vec::new();
@@ -117,11 +161,9 @@ fn releases_converge_while_everything_is_killed() {
         case.publish("probe", &Chart::probe());
         for name in (0..RELEASES_EACH).map(|index| format!("app-{index}")) {
             let hooks = [hook(&format!("{name}-hook"), "pre-upgrade,post-upgrade")];
-            // An API server that dies under a job fails it, as it would fail Helm.
-            let retry = json!({"strategy": {"name": "RetryOnFailure", "retryInterval": "5s"}});
             let spec = json!({
-                "chartRef": {"name": "probe"}, "install": retry, "upgrade": retry,
-                "values": {"message": "0", "objects": hooks},
+                "chartRef": {"name": "probe"}, "values": {"message": "0", "objects": hooks},
+                "upgrade": {"remediation": {"remediateLastFailure": true}},
             });
             let (release, message) = (class.declare(case, &name, spec), "0".into());
             subjects.push(Subject {
@@ -147,6 +189,8 @@ fn releases_converge_while_everything_is_killed() {
         sleep(CHANGE_PERIOD);
     }
 
+    proxy.spoil(|_| None);
+    counts.insert("requests spoilt", spoilt.load(Ordering::Relaxed));
     let calm = Instant::now();
     let all = || {
         cases

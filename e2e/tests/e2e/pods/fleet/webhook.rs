@@ -1,25 +1,12 @@
 //! An admission webhook that shows a test each write of a Helm record before it lands.
 
-use std::{
-    io,
-    net::SocketAddr,
-    sync::{Arc, mpsc},
-};
+use std::sync::mpsc;
 
-use axum::{body::Bytes, extract::State, serve::Listener};
+use axum::{body::Bytes, extract::State};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pinnace_e2e::{Case, Cluster, Object, eventually};
+use pinnace_e2e::{Case, Cluster, Object, TlsListener, eventually};
 use serde_json::json;
-use tokio::{
-    net::{TcpListener, TcpStream},
-    runtime::Runtime,
-    sync::oneshot,
-};
-use tokio_rustls::{
-    TlsAcceptor,
-    rustls::{ServerConfig, crypto::aws_lc_rs},
-    server::TlsStream,
-};
+use tokio::{net::TcpListener, runtime::Runtime, sync::oneshot};
 
 /// A write that waits for its verdict. Dropping it lets the write through.
 pub struct Write {
@@ -60,17 +47,13 @@ impl Webhook {
     pub fn install(case: &Case) -> (Self, mpsc::Receiver<Write>) {
         let host = case.artifacts().address().ip();
         let certified = rcgen::generate_simple_self_signed([host.to_string()]).unwrap();
-        let (chain, key) = (vec![certified.cert.der().clone()], certified.signing_key);
-        let tls = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
-        let tls = tls.with_safe_default_protocol_versions().unwrap();
-        let tls = tls.with_no_client_auth();
-        let tls = Arc::new(tls.with_single_cert(chain, key.into()).unwrap());
         let runtime = Runtime::new().unwrap();
         let tcp = runtime.block_on(TcpListener::bind((host, 0))).unwrap();
         let address = tcp.local_addr().unwrap();
         let (sender, writes) = mpsc::channel();
         let router = axum::Router::new().fallback(review).with_state(sender);
-        runtime.spawn(axum::serve(Tls(tcp, tls.into()), router).into_future());
+        let listener = TlsListener::new(tcp, &certified.cert, certified.signing_key);
+        runtime.spawn(axum::serve(listener, router).into_future());
 
         let name = case.namespace().to_owned();
         case.cluster().apply(&json!({
@@ -129,24 +112,4 @@ async fn review(
     };
     review["response"] = json!({"uid": uid, "allowed": allowed});
     ([("content-type", "application/json")], review.to_string())
-}
-
-struct Tls(TcpListener, TlsAcceptor);
-
-impl Listener for Tls {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, Self::Addr) {
-        loop {
-            let (tcp, peer) = Listener::accept(&mut self.0).await;
-            if let Ok(stream) = self.1.accept(tcp).await {
-                return (stream, peer);
-            }
-        }
-    }
-
-    fn local_addr(&self) -> io::Result<Self::Addr> {
-        self.0.local_addr()
-    }
 }
