@@ -25,10 +25,17 @@ pub const REMEDIATED: &str = "Remediated";
 pub const DRIFTED: &str = "Drifted";
 /// False while a change is held for approval.
 pub const APPROVED: &str = "Approved";
+/// The plan that [`APPROVED`] is about. Its message is the ID, and its reason the approval mode.
+pub const PLAN: &str = "Plan";
+/// The release's job: true once a runner has it, false while it is queued. Its reason is the
+/// action, and its message the runner.
+pub const JOB: &str = "Job";
 /// A forced release or a remediation is due and has yet to finish.
 pub const DEFERRED: &str = "Deferred";
 /// The outcome of the check that [`CHECK`](crate::names::CHECK) asks for.
 pub const CHECKED: &str = "Checked";
+/// The reason of [`CHECKED`] when a runner works, but its account may not read Helm's storage.
+pub const FORBIDDEN: &str = "Forbidden";
 
 /// The CRD's limit on a message.
 const MAX_MESSAGE: usize = 32_768;

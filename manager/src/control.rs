@@ -40,7 +40,7 @@ pub use self::{
     configs::Data,
     events::Event,
     kind::{Dependency, Object, Reconciler},
-    objects::Objects,
+    objects::{Objects, version_of},
     obstacle::Obstacle,
     pool::RunnerPool,
     runners::{GiveUp, JobNews, QueueNews, Runners},

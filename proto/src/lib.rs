@@ -109,6 +109,16 @@ impl Failure {
     }
 }
 
+impl Expectation {
+    /// That this is still the newest record.
+    pub fn of(newest: Option<&Record>) -> Self {
+        newest.map_or_else(Self::default, |record| Self {
+            version: record.version,
+            status: record.status.clone(),
+        })
+    }
+}
+
 impl JobResult {
     /// A result that says only why the job failed.
     pub fn failed(kind: FailureKind, message: impl Into<String>) -> Self {
@@ -116,7 +126,7 @@ impl JobResult {
             failure: Some(Failure {
                 kind: kind.into(),
                 message: message.into(),
-                details: String::new(),
+                ..Failure::default()
             }),
             ..Self::default()
         }

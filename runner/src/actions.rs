@@ -15,8 +15,8 @@ use futures::future::BoxFuture;
 use pinnace_chart::Chart;
 use pinnace_job::{failure, of_error, plan, request};
 use pinnace_proto::job::Action;
-use pinnace_proto::{Failure, FailureKind, Job, JobResult, Progress};
-use pinnace_release::{Desired, Session, TestFilter};
+use pinnace_proto::{Expectation, Failure, FailureKind, Job, JobResult, Progress};
+use pinnace_release::{Derived, Desired, Session, TestFilter};
 use tokio::sync::watch;
 
 pub use pinnace_release::Stop;
@@ -108,6 +108,7 @@ impl Actions {
         host: &Host,
         result: &mut JobResult,
     ) -> Result<(), Failure> {
+        check_expectation(session, job).await?;
         let unknown = || {
             failure(
                 FailureKind::Action,
@@ -163,8 +164,10 @@ impl Actions {
             }
             Action::Plan(change) => {
                 let desired = self.desired_if_any(change.desired(), job, host).await?;
-                let outline = plan::outline(session, change, desired, &job.secrets, &*host.secrets);
-                plan::abridge(result.outline.insert(Box::pin(outline).await?));
+                let preview = plan::preview(session, change, desired, &job.secrets, &*host.secrets);
+                // It goes into a Secret.
+                let outline = plan::outline(Box::pin(preview).await?, &Derived::default());
+                plan::abridge(result.outline.insert(outline));
                 Ok(())
             }
             Action::Unlock(unlock) => session.unlock(unlock.version).await,
@@ -213,4 +216,25 @@ impl Actions {
             Some(reason) = stopped => Err(of_error(pinnace_release::Error::Stopped(reason))),
         }
     }
+}
+
+/// Keeps a job that was slow to start from acting on what another writer has made meanwhile.
+async fn check_expectation(session: &Session, job: &Job) -> Result<(), Failure> {
+    let Some(expected) = &job.expected else {
+        return Ok(());
+    };
+    // The record counts and not its labels, which people edit to free a stuck release.
+    let newest = match session.history().last() {
+        Some((version, _)) => session.record(*version).await.map_err(of_error)?,
+        None => None,
+    };
+    let found = newest.map_or_else(Expectation::default, |stored| Expectation {
+        version: stored.release.version,
+        status: stored.release.info.status.to_string(),
+    });
+    if *expected != found {
+        let message = "another writer has changed the release since this was decided on";
+        return Err(failure(FailureKind::Conflict, message));
+    }
+    Ok(())
 }

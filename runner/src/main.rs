@@ -10,7 +10,11 @@ mod masks;
 mod settings;
 mod work;
 
-use std::{process::ExitCode, time::Duration};
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+    time::Duration,
+};
 
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
@@ -35,7 +39,7 @@ fn main() -> ExitCode {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let outcome = match runtime.worker_threads(2).enable_all().build() {
         Ok(runtime) => {
-            let outcome = runtime.block_on(run(&settings, masks));
+            let outcome = runtime.block_on(run(&settings, masks.clone()));
             // A render that will not stop must not keep the process alive.
             runtime.shutdown_background();
             outcome
@@ -45,7 +49,13 @@ fn main() -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            tracing::error!("{error:#}");
+            let mut cause = format!("{error:#}");
+            masks.clean(&mut cause);
+            if settings.token.is_some() {
+                // For the manager that this is a child of, which may have gone.
+                drop(writeln!(io::stdout(), "{cause}"));
+            }
+            tracing::error!("{cause}");
             ExitCode::FAILURE
         }
     }

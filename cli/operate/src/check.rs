@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use kube::api::{ApiResource, DeleteParams, DynamicObject, PostParams};
 use kube::{Api, ResourceExt};
 use pinnace_api::activity::Activity;
-use pinnace_api::conditions::{CHECKED, Condition, Conditions, RECONCILING, Truth};
+use pinnace_api::conditions::{CHECKED, Condition, Conditions, FORBIDDEN, Truth};
 use pinnace_api::{names, source};
 use pinnace_patch::LabelSelector;
 use serde::{Deserialize, Serialize};
@@ -147,7 +147,7 @@ impl Arguments {
             _ if answer.status == Truth::True => Ok(format!(
                 "runner {message} started, enrolled and read Helm's storage in {tenant}"
             )),
-            "StateError" if message.contains("is forbidden") => {
+            FORBIDDEN => {
                 ensure!(
                     !asked_for_rights,
                     "a runner started, but its account lacks rights: {message}; name another with \
@@ -194,7 +194,7 @@ async fn await_answer(
         let release = releases.get(name).await?;
         let conditions = Conditions::deserialize(&release.data["status"]["conditions"]);
         let conditions = conditions.unwrap_or_default();
-        let activity = Activity::parse(conditions.message(RECONCILING));
+        let activity = Activity::of(&conditions);
         Ok(match conditions.get(CHECKED) {
             Some(answer) => Seen::Done(answer.clone()),
             None => Seen::Waiting(activity.map_or("", |job| job.detail).to_owned()),

@@ -200,7 +200,7 @@ pub(crate) fn explain(error: &anyhow::Error) -> String {
 /// Treats an object that is already gone as dealt with.
 pub(crate) fn unless_gone<T>(outcome: kube::Result<T>) -> Result<()> {
     match outcome {
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
+        Err(error) if pinnace_client::is_not_found(&error) => Ok(()),
         outcome => Ok(outcome.map(drop)?),
     }
 }

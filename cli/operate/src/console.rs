@@ -95,10 +95,14 @@ impl Observer for Console {
         self.doing(&progress.message);
     }
 
-    fn log(&self, line: String) {
-        if let Some(warning) = line.strip_prefix("warning: ") {
-            self.warn(warning);
-        }
+    fn log(&self, _: String) {}
+
+    fn warn(&self, warning: String) {
+        Self::warn(self, &warning);
+    }
+
+    fn warn_quoted(&self, warning: String) {
+        Self::warn(self, &warning);
     }
 
     fn secrets(&self, _: Vec<String>) {}

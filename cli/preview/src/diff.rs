@@ -13,13 +13,13 @@ use pinnace_api::helm_release::{ConfigKind, HelmRelease};
 use pinnace_chart::Chart;
 use pinnace_decision::approval::Change;
 use pinnace_decision::report::Report;
-use pinnace_decision::values::Objects;
+use pinnace_decision::values::{Objects, Values, compose};
 use pinnace_decision::{ChartIdentity, target_change};
 use pinnace_job::{FIELD_MANAGER, plan, request};
 use pinnace_operate::{ClusterFlags, Connection, Console};
 use pinnace_proto::Redactor;
 use pinnace_record::Labels;
-use pinnace_release::{Cluster, Observer, Progress, Session};
+use pinnace_release::{Cluster, Derived, Observer, Progress, Session};
 use serde_json::json;
 
 use crate::documents::{Documents, data_of, decode};
@@ -40,6 +40,9 @@ pub struct Arguments {
     /// The output's format
     #[arg(short, long, default_value = "text")]
     output: Format,
+    /// Also show what is derived from Secrets, and errors that may quote it
+    #[arg(long)]
+    reveal: bool,
     /// The kubeconfig's context for the cluster that spec.kubeConfig points to
     #[arg(long, value_name = "NAME")]
     target_context: Option<String>,
@@ -59,8 +62,10 @@ impl Masks {
 impl Observer for Masks {
     fn progress(&self, _: Progress) {}
 
-    fn log(&self, line: String) {
-        Console::new().log(self.redactor().redact(&line).into_owned());
+    fn log(&self, _: String) {}
+
+    fn warn(&self, warning: String) {
+        Console::new().warn(&self.redactor().redact(&warning));
     }
 
     fn secrets(&self, values: Vec<String>) {
@@ -76,15 +81,24 @@ impl Arguments {
         let cluster = self.target(&release, &connection).await?;
         let objects = values_objects(&release, &documents, &connection).await?;
         let chart = self.chart(&connection, &release, live.as_ref()).await?;
+        let mut public = None;
+        if !self.reveal {
+            let known = public.insert(Vec::new());
+            if let Some(live) = live {
+                known.push(public_values(live, &Documents::default(), &connection).await?);
+            }
+            known.push(public_values(release.clone(), &documents, &connection).await?);
+        }
+        let public = public.as_deref();
         let mut recipe = Recipe::new(release, &objects, chart, self.flags.defaults())?;
         let masks = Arc::new(Masks(Mutex::new(Redactor::new(&recipe.secrets))));
 
         let mut removal = None;
         if target_change(&recipe.draft, &recipe.inputs.wanted.chart.name).is_some() {
-            removal = compare(&cluster, &recipe, true, &masks).await?;
+            removal = compare(&cluster, &recipe, true, &masks, public).await?;
         }
         recipe.draft.forget_release();
-        let report = compare(&cluster, &recipe, false, &masks).await?;
+        let report = compare(&cluster, &recipe, false, &masks, public).await?;
         let mut report = report.unwrap_or_default();
         if let Some(removal) = removal {
             report.summary = format!("{}, then {}", removal.summary, report.summary);
@@ -198,12 +212,31 @@ async fn values_objects(
     Ok(objects)
 }
 
+/// What the values would be without any Secret.
+async fn public_values(
+    mut release: HelmRelease,
+    documents: &Documents,
+    connection: &Connection,
+) -> Result<Values> {
+    let references = &mut release.spec.values_from;
+    references.retain(|reference| reference.kind == ConfigKind::ConfigMap);
+    references
+        .iter_mut()
+        .for_each(|reference| reference.optional = true);
+    let objects = values_objects(&release, documents, connection).await?;
+    // The cluster's HelmRelease may be broken, and nothing of it is then known to be public.
+    Ok(compose(&release, &objects).unwrap_or_default().values)
+}
+
 /// Plans the release that the draft describes, or its removal. `None` if there is none to remove.
+///
+/// Given the values that are `public`, it hides all that depends on any other.
 async fn compare(
     cluster: &Cluster,
     recipe: &Recipe,
     removal: bool,
     masks: &Arc<Masks>,
+    public: Option<&[Values]>,
 ) -> Result<Option<Report>> {
     let redacted = |message: &str| anyhow!(masks.redactor().redact(message).into_owned());
     let target = request::target(&recipe.job(Change::Uninstall)?.0, Labels::new());
@@ -218,8 +251,28 @@ async fn compare(
     };
     let (_, action, desired) = recipe.job(change)?;
     let tell = |secrets| masks.secrets(secrets);
-    let outline = plan::outline(&session, &action, desired, &recipe.secrets, &tell);
-    let mut outline = (Box::pin(outline).await).map_err(|failure| redacted(failure.whole()))?;
+    let preview = Box::pin(plan::preview(
+        &session,
+        &action,
+        desired,
+        &recipe.secrets,
+        &tell,
+    ));
+    let preview = preview.await.map_err(|failure| match public {
+        Some(_) if !failure.details.is_empty() => redacted(&format!(
+            "{}; --reveal shows the rest, which may quote a secret",
+            failure.message
+        )),
+        _ => redacted(failure.whole()),
+    })?;
+    // A removal renders nothing, but needs the chart to render what it removes.
+    let rendering = if removal { Change::Install } else { change };
+    let mut hidden = Derived::default();
+    if let Some((public, desired)) = public.zip(recipe.job(rendering)?.2) {
+        let derived = Box::pin(session.derived_from_secrets(&preview, &desired, public));
+        hidden = (derived.await).map_err(|error| redacted(&error.summary()))?;
+    }
+    let mut outline = plan::outline(preview, &hidden);
     for text in outline.texts_mut() {
         *text = masks.redactor().redact(text).into_owned();
     }

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 const HELM_GROUP: &str = "helm.toolkit.fluxcd.io/";
 
+#[derive(Default)]
 pub struct Documents(Vec<Value>);
 
 impl Documents {

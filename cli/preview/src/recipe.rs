@@ -86,6 +86,7 @@ impl Recipe {
     /// The job that plans the change, its action, and what that renders.
     pub fn job(&self, change: Change) -> Result<(Job, Plan, Option<Desired>)> {
         let mut job = job::build(&self.draft, Step::Plan(change), &self.inputs, "");
+        job.secrets.clone_from(&self.secrets);
         let plan = match job.action.take() {
             Some(Action::Plan(plan)) => plan,
             _ => Plan::default(),

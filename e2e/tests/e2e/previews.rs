@@ -1,5 +1,7 @@
 //! `pinnace build` and `pinnace diff`.
 
+mod secrecy;
+
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc;
@@ -19,18 +21,18 @@ use crate::fixtures::{
 use crate::remote::{kubeconfig, remote_for, through};
 
 /// Files on a user's disk.
-struct Desk(TempDir);
+pub struct Desk(TempDir);
 
 impl Desk {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
 
-    fn chart(&self, chart: &Chart) -> String {
+    pub fn chart(&self, chart: &Chart) -> String {
         format!("--chart={}", chart.save(self.0.path()).display())
     }
 
-    fn file(&self, objects: &[Value]) -> String {
+    pub fn file(&self, objects: &[Value]) -> String {
         let path = self.0.path().join("release.yaml");
         let documents: Vec<_> = objects.iter().map(Value::to_string).collect();
         fs::write(&path, documents.join("\n---\n")).unwrap();
@@ -263,12 +265,17 @@ fn neither_a_diff_nor_a_plan_shows_a_secret() {
     release.failed("AwaitingApproval");
     let stored = case.api(kind::SECRET).get("pinnace-plan-app");
     let stored = BASE64_STANDARD.decode(stored.text("/data/diff")).unwrap();
-    for shown in [
-        pinnace(&case, &["diff", "app", &artifact_hosts(&case)]).ends_with(1),
-        pinnace(&case, &["plan", "app"]).succeeds(),
-        String::from_utf8(stored).unwrap(),
+    let plain = ["-  message: ***", "+  message: ***"];
+    for (shown, marks) in [
+        (
+            pinnace(&case, &["diff", "app", &artifact_hosts(&case)]).ends_with(1),
+            ["-  message: '*** (1)'", "+  message: '*** (2)'"],
+        ),
+        (pinnace(&case, &["plan", "app"]).succeeds(), plain),
+        (String::from_utf8(stored).unwrap(), plain),
     ] {
-        assert_contains(&shown, &["-  message: ***", "+  message: ***", "(after)"]);
+        assert_contains(&shown, &marks);
+        assert_contains(&shown, &["(after)"]);
         // The last two start the passwords in base64.
         for leak in ["first-", "second-", "Zmlyc3Q", "c2Vjb25k"] {
             assert!(!shown.contains(leak), "{shown}");

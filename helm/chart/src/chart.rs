@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use pinnace_record::{Bulk, ChartFiles, Lock, Metadata, Time};
+use pinnace_record::{Bulk, ChartFiles, File, Lock, Metadata, Time};
 use pinnace_template::Template;
 
 use crate::entry::{Entry, ReadFailure};
@@ -57,6 +57,11 @@ pub(crate) struct Unit {
 
 pub(crate) type FileIndex = BTreeMap<String, Arc<Entry>>;
 
+pub(crate) fn index_of(files: &[Arc<Entry>]) -> Arc<FileIndex> {
+    let named = files.iter().map(|file| (file.name.clone(), file.clone()));
+    Arc::new(named.collect())
+}
+
 /// A template file.
 pub(crate) struct Source {
     pub file: Entry,
@@ -77,6 +82,32 @@ impl Chart {
     /// stay in place.
     pub fn from_path(path: &Path, links: Links) -> Result<Self, LoadError> {
         load::path(path, links)
+    }
+
+    /// The chart of a stored revision. Helm stores no subcharts, so this chart lends its own.
+    pub fn with_stored_root(&self, stored: &pinnace_record::Chart) -> Self {
+        let entry = |file: &File| Entry::loaded(file.name.clone(), file.modtime, &file.data);
+        let source = |file| Source {
+            file: entry(file),
+            parsed: OnceLock::new(),
+        };
+        let files: Vec<_> = (stored.files.files.iter().map(entry).map(Arc::new)).collect();
+        let root = Unit {
+            metadata: Metadata {
+                dependencies: self.metadata().dependencies.clone(),
+                ..stored.metadata.clone()
+            },
+            values: stored.values.clone(),
+            templates: Arc::new(stored.files.templates.iter().map(source).collect()),
+            file_index: index_of(&files),
+            files,
+            ..self.root().without_schema()
+        };
+        let subcharts = self.units[1..].iter().map(Unit::without_schema);
+        Self {
+            units: std::iter::once(root).chain(subcharts).collect(),
+            ..self.clone()
+        }
     }
 
     /// The root chart's Chart.yaml.
@@ -132,6 +163,19 @@ impl std::fmt::Debug for Chart {
 impl Unit {
     pub fn is_library(&self) -> bool {
         self.metadata.chart_type == "library"
+    }
+
+    fn without_schema(&self) -> Self {
+        Self {
+            metadata: self.metadata.clone(),
+            declares_dependencies: self.declares_dependencies,
+            values: self.values.clone(),
+            templates: self.templates.clone(),
+            files: self.files.clone(),
+            file_index: self.file_index.clone(),
+            subcharts: self.subcharts.clone(),
+            ..Self::default()
+        }
     }
 
     pub fn stored_files(&self) -> Bulk<ChartFiles> {

@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use pinnace_format::{values, yaml};
 
-use crate::chart::{ParsedTexts, Source, Unit};
+use crate::chart::{ParsedTexts, Source, Unit, index_of};
 use crate::entry::{Entry, ReadFailure};
 use crate::head_start::HeadStart;
 use crate::schema::Schema;
@@ -152,12 +152,7 @@ impl Loader {
             }
         }
         unit.templates = Arc::new(templates);
-        unit.file_index = Arc::new(
-            unit.files
-                .iter()
-                .map(|file| (file.name.clone(), file.clone()))
-                .collect(),
-        );
+        unit.file_index = index_of(&unit.files);
         self.units.push(unit);
         for (name, files) in subcharts
             .into_iter()

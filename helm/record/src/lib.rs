@@ -27,9 +27,9 @@ pub use encode::{EncodeError, Part};
 pub use history::{config_digest, legacy_values_checksum};
 pub use hook::{Hook, HookEvent, HookPhase, HookPolicy, HookRun};
 pub use names::{
-    OWNER_NAME_LABEL, OWNER_NAMESPACE_LABEL, SECRET_KEY, SECRET_TYPE, STAND_IN_MANAGER, Write,
-    custom_labels, origin_labels, owner_labels, parse_secret_name, secret_name, secret_selector,
-    shorten_name,
+    OWNER_NAME_LABEL, OWNER_NAMESPACE_LABEL, PUBLIC_VALUES_LABEL, SECRET_KEY, SECRET_TYPE,
+    STAND_IN_MANAGER, Write, custom_labels, origin_labels, owner_labels, parse_secret_name,
+    secret_name, secret_selector, shorten_name,
 };
 pub use release::{ApplyMethod, Info, Release, Status};
 pub use time::{InvalidTime, Time};

@@ -13,6 +13,9 @@ pub const SECRET_KEY: &str = "release";
 pub const OWNER_NAMESPACE_LABEL: &str = "pinnace.dev/owner-namespace";
 /// On a record: the name of the HelmRelease that owns it, shortened to fit.
 pub const OWNER_NAME_LABEL: &str = "pinnace.dev/owner-name";
+/// On a record: its own revision, if none of its values came from a Secret. Helm copies labels to
+/// later revisions, for which it then does not count.
+pub const PUBLIC_VALUES_LABEL: &str = "pinnace.dev/public-values";
 /// The field manager of what is patched in place of a server-side apply. The next apply takes it over.
 pub const STAND_IN_MANAGER: &str = "pinnace-stand-in";
 

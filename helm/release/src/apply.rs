@@ -274,8 +274,7 @@ impl<'a> Applier<'a> {
         }
         let reply: Reply = self.session.api().send(call).await?;
         for warning in reply.warnings() {
-            self.session
-                .log_quoted(format!("warning: {address}: {warning}"));
+            (self.session.observer).warn_quoted(format!("{address}: {warning}"));
         }
         let live: Value = reply.json()?;
         if reply.status == StatusCode::CREATED {

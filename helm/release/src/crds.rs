@@ -111,8 +111,8 @@ fn read(
         let kind = text(&body["kind"]);
         let is_crd = manifest::is_crd(body);
         if !is_crd {
-            observer.log(format!(
-                "warning: ignoring {kind} {} in crds/",
+            observer.warn(format!(
+                "ignoring {kind} {} in crds/",
                 body["metadata"]["name"]
             ));
         }

@@ -197,6 +197,11 @@ impl Error {
         matches!(self.root(), Self::Corrupt(_))
     }
 
+    /// Whether the server refused for lack of rights.
+    pub fn is_forbidden(&self) -> bool {
+        self.api().is_some_and(|error| error.code == 403)
+    }
+
     /// The server's answer behind this error, if there is one.
     pub(crate) fn api(&self) -> Option<&ApiError> {
         match self.root() {

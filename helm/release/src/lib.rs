@@ -30,6 +30,7 @@ mod observer;
 mod options;
 mod prepare;
 mod revision;
+mod secrecy;
 mod session;
 mod storage;
 mod traces;
@@ -45,5 +46,6 @@ pub use options::{
     CrdPolicy, Desired, Execution, Install, Propagation, Readiness, Target, TestFilter, Uninstall,
     Upgrade,
 };
+pub use secrecy::Derived;
 pub use session::Session;
 pub use storage::Stored;

@@ -13,6 +13,7 @@ use crate::fields::items;
 use crate::manifest::secret_values;
 use crate::object::Address;
 use crate::observer::Observer;
+use crate::secrecy::Decoy;
 
 /// Serves one render, on a blocking thread.
 pub(crate) struct Lookup {
@@ -21,6 +22,7 @@ pub(crate) struct Lookup {
     observer: Arc<dyn Observer>,
     runtime: Handle,
     allow_dns: bool,
+    decoy: Option<Arc<Decoy>>,
     /// Charts ask for the same Secret once for each of its keys.
     answers: Mutex<HashMap<Address, Option<Value>>>,
     asked_about_crds: AtomicBool,
@@ -32,6 +34,7 @@ impl Lookup {
         discovery: Arc<Discovery>,
         observer: Arc<dyn Observer>,
         allow_dns: bool,
+        decoy: Option<Arc<Decoy>>,
     ) -> Self {
         Self {
             cluster,
@@ -39,6 +42,7 @@ impl Lookup {
             observer,
             runtime: Handle::current(),
             allow_dns,
+            decoy,
             answers: Mutex::default(),
             asked_about_crds: AtomicBool::new(false),
         }
@@ -112,7 +116,12 @@ impl pinnace_chart::Host for Lookup {
         if let Some(answer) = self.answers.lock().get(&address) {
             return Ok(answer.clone());
         }
-        let answer = self.fetch(&address)?;
+        let mut answer = self.fetch(&address)?;
+        if let Some(decoy) = &self.decoy
+            && address.resource.group_kind() == ("", "Secret")
+        {
+            decoy.replace_in_secrets(answer.as_mut());
+        }
         self.answers.lock().insert(address, answer.clone());
         Ok(answer)
     }

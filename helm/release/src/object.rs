@@ -153,7 +153,7 @@ impl fmt::Display for Address {
 }
 
 /// Names an object of a release.
-#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct ObjectId {
     /// Empty for the core group.
     pub group: String,

@@ -12,6 +12,14 @@ pub trait Observer: Send + Sync {
     fn log_quoted(&self, line: String) {
         self.log(line);
     }
+    /// Something that deserves attention, though the action goes on.
+    fn warn(&self, warning: String) {
+        self.log(format!("warning: {warning}"));
+    }
+    /// The same from the API server, which may quote a value.
+    fn warn_quoted(&self, warning: String) {
+        self.log_quoted(format!("warning: {warning}"));
+    }
     /// Data of Secrets that the action handles, told before any message could quote it.
     fn secrets(&self, values: Vec<String>);
 }

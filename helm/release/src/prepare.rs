@@ -19,6 +19,7 @@ use crate::lookup::Lookup;
 use crate::object::{Object, ObjectId};
 use crate::observer::{Observer, Phase};
 use crate::options::Desired;
+use crate::secrecy::Decoy;
 use crate::session::Session;
 use crate::storage::{Encoded, Stored};
 use crate::{manifest, marked_version};
@@ -31,6 +32,8 @@ pub(crate) struct Draft {
     pub is_upgrade: bool,
     /// The revision whose values lie under the new ones.
     pub reuse: Option<Arc<Stored>>,
+    /// Replaces the data of the Secrets that templates look up.
+    pub decoy: Option<Arc<Decoy>>,
 }
 
 /// A revision that is ready to be written.
@@ -41,6 +44,8 @@ pub(crate) struct Prepared {
     /// The chart's CRDs that are still to be written.
     pub crds: Option<Arc<Crds>>,
     pub inventory: Vec<ObjectId>,
+    /// None of its values came from a Secret.
+    pub has_public_values: bool,
 }
 
 /// Whether a chart whose templates look for its own CRDs has them installed before it renders.
@@ -140,6 +145,7 @@ impl Session {
             discovery.clone(),
             observer.clone(),
             allow_dns,
+            source.draft.decoy.clone(),
         );
         blocking(move || {
             let crds = crds_due.then(|| source.crds.clone());
@@ -227,6 +233,10 @@ impl Source {
         release.info.notes = rendered.notes;
 
         let objects = manifest::parse(release.manifest.as_bytes()).and_then(|mut bodies| {
+            // Decoys are only compared, so the cluster need not know their kinds.
+            if self.draft.decoy.is_some() {
+                return Ok(Vec::new());
+            }
             observer.secrets(manifest::secret_values(&bodies));
             for body in &mut bodies {
                 ownership::stamp(body, &release.name, &release.namespace);
@@ -243,6 +253,7 @@ impl Source {
             objects,
             crds: None,
             inventory,
+            has_public_values: !self.desired.has_secret_values,
         })
     }
 }

@@ -348,6 +348,12 @@ impl Stored {
     pub fn unfinished(&self) -> Option<Unfinished> {
         Unfinished::of(&self.labels, self.release.version)
     }
+
+    /// Whether it is known that none of its values came from a Secret.
+    pub(crate) fn has_public_values(&self) -> bool {
+        let label = self.labels.get(pinnace_record::PUBLIC_VALUES_LABEL);
+        label.is_some_and(|revision| revision.parse() == Ok(self.release.version))
+    }
 }
 
 fn decode(mut secret: Secret) -> Result<Stored> {

@@ -1,11 +1,11 @@
 //! Which changes are held, and what releases them.
 //!
-//! All that the gate remembers is the Approved condition, whose message starts with a plan's ID.
+//! All that the gate remembers is in the conditions Approved and Plan.
 
 use std::{fmt, str::FromStr};
 
 use pinnace_api::{
-    conditions::{APPROVED, Conditions, Truth},
+    conditions::{APPROVED, Conditions, PLAN, Truth},
     helm_release::{HelmRelease, Spec},
     names,
 };
@@ -46,6 +46,16 @@ impl Mode {
             "never" => Self::Never,
             _ => Self::Unknown,
         })
+    }
+
+    /// As the reason of the Plan condition.
+    pub(crate) fn reason(self) -> &'static str {
+        match self {
+            Self::Manual => "Manual",
+            Self::Destructive => "Destructive",
+            Self::Never => "Never",
+            Self::Unknown => "Unknown",
+        }
     }
 
     /// Whether an ID can release a change.
@@ -108,8 +118,16 @@ pub struct PlanId {
 impl PlanId {
     /// The plan that the Approved condition is about, if it has this status.
     pub fn recorded(conditions: &Conditions, truth: Truth) -> Option<Self> {
-        let condition = conditions.get(APPROVED).filter(|it| it.status == truth)?;
-        let (id, _) = condition.message.strip_prefix("Plan ")?.split_once(':')?;
+        let approved = conditions.get(APPROVED).filter(|it| it.status == truth)?;
+        match conditions.get(PLAN) {
+            Some(plan) => plan.message.parse().ok(),
+            None => Self::of_format_1(&approved.message),
+        }
+    }
+
+    /// A status of format 1 has no Plan condition. It gains one when the change is next planned.
+    fn of_format_1(approved: &str) -> Option<Self> {
+        let (id, _) = approved.strip_prefix("Plan ")?.split_once(':')?;
         id.parse().ok()
     }
 }

@@ -143,6 +143,8 @@ pub struct Pass {
     pub ran: Vec<Step>,
     /// An attempt at earlier inputs has failed, and is to be remediated though no failure is counted.
     pub remedy_due: bool,
+    /// A runner's account was not allowed to read the release.
+    pub forbidden: bool,
     /// What the last plan found.
     pub outline: Option<Outline>,
 }

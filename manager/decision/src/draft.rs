@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use pinnace_api::{
     activity::Activity,
     conditions::{
-        APPROVED, DEFERRED, DRIFTED, READY, RECONCILING, RELEASED, REMEDIATED, STALLED, Stamp,
+        APPROVED, DEFERRED, DRIFTED, JOB, READY, RECONCILING, RELEASED, REMEDIATED, STALLED, Stamp,
         TEST_SUCCESS, Truth,
     },
     helm_release::{Attempt, HelmRelease, History, Status},
@@ -118,6 +118,7 @@ impl StatusDraft {
 
     /// Marks the release as being worked on.
     pub fn open(&mut self) {
+        self.status.conditions.remove(JOB);
         self.set(
             RECONCILING,
             Truth::True,
@@ -248,15 +249,23 @@ impl StatusDraft {
     /// Shows what a step is doing.
     pub fn show_progress(&mut self, step: Step, runner: Option<&str>, detail: &str) {
         let activity = Activity {
-            action: step.name(),
-            timeout: &job::timeout(&self.release.spec, step).to_string(),
+            action: step.name().to_owned(),
             runner,
+            queued: runner.is_none() && !detail.is_empty(),
             detail,
         };
-        self.set(RECONCILING, Truth::True, PROGRESSING, &activity.to_string());
+        let timeout = job::timeout(&self.release.spec, step);
+        let (truth, action, runner) = activity.condition();
+        self.set(JOB, truth, &action, runner);
+        self.set(
+            RECONCILING,
+            Truth::True,
+            PROGRESSING,
+            &activity.message(timeout),
+        );
         // During any other step, Ready holds the more useful outcome of the last attempt.
         if step.rollout().is_some() {
-            let brief = activity.brief().to_string();
+            let brief = activity.brief().message(timeout);
             self.set(READY, Truth::Unknown, PROGRESSING, &brief);
         }
     }
@@ -294,6 +303,7 @@ impl StatusDraft {
 
     /// Finishes the status for the way that the reconcile ended.
     pub fn close(&mut self, end: End) {
+        self.status.conditions.remove(JOB);
         if matches!(
             end,
             End::Settled
@@ -340,7 +350,7 @@ impl StatusDraft {
             self.status.conditions.remove(DRIFTED);
         }
         self.status.conditions.remove(RECONCILING);
-        self.status.conditions.remove(APPROVED);
+        self.forget_approval();
         self.status.conditions.remove(DEFERRED);
         self.observe_post_rendering();
         self.summarise();
@@ -383,7 +393,7 @@ impl StatusDraft {
     fn stall(&mut self, stall: Stall) -> End {
         self.status.conditions.remove(DEFERRED);
         if self.status.conditions.is(APPROVED, Truth::False) {
-            self.status.conditions.remove(APPROVED);
+            self.forget_approval();
         }
         // An obstacle that has gone must not stay on show, since no action will replace it.
         let conditions = &self.status.conditions;

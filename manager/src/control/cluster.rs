@@ -1,16 +1,19 @@
 //! The cluster, as the reconcile of one object sees it.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
 
+use futures::StreamExt;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{
-    Client,
-    api::{ApiResource, ListParams},
+    Api, Client,
+    api::{ApiResource, ListParams, WatchEvent, WatchParams},
 };
-use pinnace_client::{Key, is_not_found};
+use pinnace_client::{Key, RawObject, is_not_found};
 use tokio::time::timeout;
 
-use super::{Event, Object, Visit, WriteError, signals::Presence, turns::Turn};
+use super::{
+    Event, Object, Visit, WriteError, objects::version_of, signals::Presence, turns::Turn,
+};
 use crate::process::{HOSTNAME, options::Options};
 
 /// How long the watch may take to report a removal that a write has run into.
@@ -23,8 +26,8 @@ pub struct Cluster<'a, K> {
     pub(super) visit: &'a Visit<K>,
     /// Status fields whose last write failed, and may have been stored all the same.
     pub(super) unconfirmed: BTreeSet<String>,
-    /// The object was seen to live on after it had left this shard.
-    moved: bool,
+    /// The object is known to have been deleted, and not moved to another shard.
+    deleted: bool,
 }
 
 impl<'a, K: Object> Cluster<'a, K> {
@@ -32,7 +35,7 @@ impl<'a, K: Object> Cluster<'a, K> {
         Self {
             visit,
             unconfirmed: BTreeSet::new(),
-            moved: false,
+            deleted: false,
         }
     }
 
@@ -80,22 +83,34 @@ impl<'a, K: Object> Cluster<'a, K> {
     /// Whether the object was deleted in spite of our finalizer, and has no successor. The API
     /// server lets a delete through that read the object just before the finalizer was added.
     ///
-    /// Ask as soon as the object may have gone: later, a move and a deletion would look the same.
+    /// Ask as soon as the object may have gone, while the server still remembers how it went.
     pub async fn was_deleted_under_finalizer(&mut self) -> bool {
         let mut signals = self.visit.entry.signals.subscribe();
         if !self.visit.is_ours() {
             let reported = signals.wait_for(|now| now.presence != Presence::Ours);
             drop(timeout(WATCH_LAG, reported).await);
         }
-        if self.moved || signals.borrow().presence != Presence::Vanished {
+        if signals.borrow().presence != Presence::Vanished {
             return false;
         }
         let Key { namespace, name } = self.object().key();
-        let found = self.visit.objects.api(&namespace).get(&name).await;
-        self.moved = found
-            .as_ref()
-            .is_ok_and(|it| it.metadata.uid == self.object().metadata().uid);
-        found.is_err_and(|error| is_not_found(&error))
+        let api = self.visit.objects.api(&namespace);
+        self.deleted = self.deleted
+            || self.options().watch_label_selector.is_empty()
+            || self.was_deleted_next(&api, &name).await;
+        self.deleted && (api.get(&name).await).is_err_and(|error| is_not_found(&error))
+    }
+
+    /// A shard's watch reports a move as it does a deletion. One with no selector tells them apart.
+    async fn was_deleted_next(&self, api: &Api<RawObject>, name: &str) -> bool {
+        let own = WatchParams::default().fields(&format!("metadata.name={name}"));
+        let last_seen = version_of(self.latest().metadata()).to_string();
+        let next = async {
+            let events = api.watch(&own.disable_bookmarks(), &last_seen).await;
+            pin!(events.ok()?).next().await?.ok()
+        };
+        let next = timeout(WATCH_LAG, next).await;
+        matches!(next, Ok(Some(WatchEvent::Deleted(_))))
     }
 
     /// Gathers inputs again, after the reconcile has given its turn up.

@@ -53,7 +53,7 @@ pub struct Objects<K> {
 }
 
 /// The number that orders the versions of an object.
-pub(super) fn version_of(metadata: &ObjectMeta) -> u64 {
+pub fn version_of(metadata: &ObjectMeta) -> u64 {
     let version = metadata.resource_version.as_ref();
     version.and_then(|it| it.parse().ok()).unwrap_or_default()
 }

@@ -117,6 +117,7 @@ async fn visit<R: Reconciler>(
             return end;
         }
         *memory = R::Memory::default();
+        visit.set_holds_result(false);
         visit.interfaces().0.report_crash().await;
         End::Backoff
     };

@@ -10,7 +10,7 @@ use pinnace_api::{
     conditions::{READY, RECONCILING, Stamp, Truth},
     names,
 };
-use pinnace_client::{Key, RawObject, explain, is_too_large};
+use pinnace_client::{Key, RawObject, explain, is_not_found, is_too_large};
 use pinnace_decision::Severity;
 use serde_json::{Map, Value, json};
 
@@ -197,7 +197,7 @@ impl<K: Object> Cluster<'_, K> {
 
     fn classify(&self, error: &kube::Error) -> WriteError {
         match error {
-            kube::Error::Api(status) if status.code == 404 => {
+            _ if is_not_found(error) => {
                 self.visit.note_loss();
                 WriteError::Gone
             }

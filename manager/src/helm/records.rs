@@ -17,6 +17,7 @@ use pinnace_record::{Release, SECRET_KEY, UNFINISHED_LABEL, parse_secret_name, s
 use tokio::{sync::OnceCell, time::Instant};
 
 use super::Cluster;
+use crate::control::version_of;
 
 /// How long an answer about an account's rights is reused.
 const REVIEW_LIFETIME: Duration = Duration::from_secs(10);
@@ -84,15 +85,13 @@ impl Records {
         };
         let label = |key| metadata.labels.as_ref()?.get(key);
         let helms = label("owner").is_some_and(|owner| owner == "helm");
-        let version = metadata.resource_version.as_ref();
         let revisions = stored.entry(key.clone()).or_default();
         revisions.retain(|other| other.stored.revision != revision);
         if exists && helms {
-            let resource_version = version.and_then(|it| it.parse().ok()).unwrap_or_default();
             revisions.push(Watched {
                 stored: Stored {
                     revision,
-                    resource_version,
+                    resource_version: version_of(metadata),
                 },
                 unfinished_since: label(UNFINISHED_LABEL).map(|_| creation_second(metadata)),
             });

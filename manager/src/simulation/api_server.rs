@@ -170,7 +170,7 @@ impl ApiServer {
                 });
                 answer(200, &json!({"groupVersion": "", "resources": resources}))
             }
-            (Method::GET, [plural]) if query.contains_key("watch") => {
+            (Method::GET, [plural] | ["namespaces", _, plural]) if query.contains_key("watch") => {
                 let since = query["resourceVersion"].parse().unwrap();
                 self.watch((*plural).to_owned(), selector, since)
             }

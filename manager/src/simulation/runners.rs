@@ -14,7 +14,8 @@ use pinnace_fleet::{
     Fence, JobEvent, Loss, LossCause, ObjectRef, ReservationError, ReservationRequest, StartCause,
 };
 use pinnace_proto::{
-    FailureKind, Job, JobResult, Outline, Phase, Progress, Record, Storage, job::Action,
+    Expectation, FailureKind, Job, JobResult, Outline, Phase, Progress, Record, Storage,
+    job::Action,
 };
 use pinnace_record::{
     Algorithm, UNFINISHED_LABEL, Unfinished, Work, config_digest, owner_labels, secret_name,
@@ -246,6 +247,10 @@ impl Runners {
             return Err(None);
         }
         let history = self.history(&started.key());
+        let found = Expectation::of(history.first());
+        if (started.job.expected.as_ref()).is_some_and(|expected| *expected != found) {
+            return Err(Some(FailureKind::Conflict));
+        }
         let newest = history.first().cloned().ok_or(Some(FailureKind::NotFound));
         let action = started.job.action.as_ref().unwrap();
         let next = |record: Record| Record {

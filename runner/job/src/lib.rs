@@ -18,7 +18,7 @@ pub fn failure(kind: FailureKind, message: impl Display) -> Failure {
     Failure {
         kind: kind.into(),
         message: message.to_string(),
-        details: String::new(),
+        ..Failure::default()
     }
 }
 
@@ -34,6 +34,7 @@ pub fn of_error(error: Error) -> Failure {
         ErrorKind::Stopped(Stop::Interrupted) => FailureKind::Interrupted,
     };
     let (mut failure, whole) = (failure(kind, error.summary()), error.to_string());
+    failure.forbidden = error.is_forbidden();
     if whole != failure.message {
         failure.details = whole;
     }

@@ -1,13 +1,13 @@
 //! What an install, upgrade or uninstall would do, object by object.
 //!
-//! The data of Secret objects is masked here. Text that other objects took from a Secret is the
-//! caller's to redact.
+//! The data of Secret objects is always masked here. The caller says what else to hide, and redacts
+//! the secrets that it knows.
 
 use std::collections::HashSet;
 
 use pinnace_proto::plan::Change as Planned;
 use pinnace_proto::{Effect, Failure, FailureKind, MAX_TEXT_BYTES, Outline, Plan, Verb};
-use pinnace_release::{Change, Desired, Preview, Session, Upgrade};
+use pinnace_release::{Change, Derived, Desired, Error, Preview, Session, Upgrade};
 use serde_json::{Value, json};
 
 use crate::{compare, failure, object_id, of_error, request};
@@ -25,13 +25,13 @@ const DIFF_BUDGET: usize = 1 << 20;
 
 /// Previews the change. `desired` is what [`Plan::desired`] names, and `secrets` are the job's.
 /// `tell` hears of further text that must be redacted.
-pub async fn outline(
+pub async fn preview(
     session: &Session,
     plan: &Plan,
     desired: Option<Desired>,
     secrets: &[String],
     tell: &(dyn Fn(Vec<String>) + Sync),
-) -> Result<Outline, Failure> {
+) -> Result<Preview, Failure> {
     let preview = match (&plan.change, desired) {
         (Some(Planned::Install(install)), Some(desired)) => {
             let execution = request::execution(install.execution.as_ref())?;
@@ -52,25 +52,30 @@ pub async fn outline(
         }
         _ => return Err(failure(FailureKind::Action, "the plan names no change")),
     };
-    let Preview {
-        release,
-        previous,
-        changes,
-        hooks,
-    } = preview.map_err(of_error)?;
-    if let Some(previous) = previous.filter(|_| !secrets.is_empty()) {
+    let preview = preview.map_err(of_error)?;
+    if let Some(previous) = preview.previous.as_ref().filter(|_| !secrets.is_empty()) {
         let secrets = secrets.iter().map(String::as_str).collect();
-        let (old, new) = (json!(*previous.release.config), json!(*release.config));
+        let (old, new) = (
+            json!(*previous.release.config),
+            json!(*preview.release.config),
+        );
         let mut found = Vec::new();
         former_secrets(&old, &new, &secrets, &mut found);
         tell(found);
     }
-    let objects = changes.into_iter().map(|change| effect(change, None));
+    Ok(preview)
+}
+
+/// The effects of a preview, without what is `hidden`.
+pub fn outline(Preview { changes, hooks, .. }: Preview, hidden: &Derived) -> Outline {
+    let objects = changes
+        .into_iter()
+        .map(|change| effect(change, None, hidden));
     let hooks = hooks
         .into_iter()
-        .map(|(event, change)| effect(change, json!(event).as_str()));
+        .map(|(event, change)| effect(change, json!(event).as_str(), hidden));
     let effects = objects.chain(hooks).flatten().collect();
-    Ok(Outline { effects })
+    Outline { effects }
 }
 
 /// A Secret's last values are gone from the cluster, but not from the objects that they went
@@ -100,7 +105,7 @@ fn former_secrets(old: &Value, new: &Value, secrets: &HashSet<&str>, found: &mut
 }
 
 /// Nothing for an object that stays as it is.
-fn effect(change: Change, hook: Option<&str>) -> Option<Effect> {
+fn effect(mut change: Change, hook: Option<&str>, hidden: &Derived) -> Option<Effect> {
     let verb = match (&change.before, &change.after) {
         _ if hook.is_some() => Verb::Run,
         (_, None) => Verb::Delete,
@@ -109,8 +114,17 @@ fn effect(change: Change, hook: Option<&str>) -> Option<Effect> {
     };
     // A hook's object is deleted before the hook runs again.
     let destructive = matches!(verb, Verb::Delete | Verb::Run) && holds_data(&change);
+    hidden.hide(&mut change);
     let diff = compare::diff(&change.id.kind, change.before, change.after);
-    let refusal = change.refusal.unwrap_or_default();
+    let mut refusal = change
+        .refusal
+        .as_ref()
+        .map(Error::to_string)
+        .unwrap_or_default();
+    let immutable = IMMUTABLE.iter().any(|words| refusal.contains(words));
+    if let Some(error) = change.refusal.filter(|_| !hidden.is_empty()) {
+        refusal = error.summary();
+    }
     if verb == Verb::Update
         && diff.is_empty()
         && refusal.is_empty()
@@ -123,7 +137,7 @@ fn effect(change: Change, hook: Option<&str>) -> Option<Effect> {
         verb: verb.into(),
         hook: hook.unwrap_or_default().to_owned(),
         destructive,
-        immutable: IMMUTABLE.iter().any(|words| refusal.contains(words)),
+        immutable,
         refusal,
         diff,
         leftover_keys: change.leftover_keys,

@@ -7,7 +7,7 @@ use kube::api::{DynamicObject, ListParams};
 use kube::{Api, ResourceExt};
 use pinnace_api::activity::Activity;
 use pinnace_api::conditions::{
-    APPROVED, Conditions, READY, RECONCILING, RELEASED, REMEDIATED, STALLED, TEST_SUCCESS, Truth,
+    APPROVED, Conditions, READY, RELEASED, REMEDIATED, STALLED, TEST_SUCCESS, Truth,
 };
 use pinnace_api::details::Details;
 use serde::{Deserialize, Serialize};
@@ -60,6 +60,12 @@ pub struct Entry {
     pub objects: Vec<String>,
     /// The releases that keep this one waiting.
     pub blocked_by: Vec<String>,
+    /// Those of them that a `readyExpr` judges.
+    #[serde(skip)]
+    judged_by_expression: Vec<String>,
+    /// It waits in a cycle of dependencies, or behind one.
+    #[serde(skip)]
+    pub deadlocked: bool,
     /// The releases that this one keeps waiting.
     pub blocks: Vec<String>,
     /// Whether a change awaits approval, whatever else the release is doing.
@@ -97,15 +103,15 @@ impl Entry {
         let (spec, status) = (&object.data["spec"], &object.data["status"]);
         let namespace = object.namespace().unwrap_or_default();
         let conditions = Conditions::deserialize(&status["conditions"]).unwrap_or_default();
-        let activity = Activity::parse(conditions.message(RECONCILING));
+        let activity = Activity::of(&conditions);
         let ready = conditions.is(READY, Truth::True)
             && status["observedGeneration"].as_i64() == object.metadata.generation;
         let held = conditions.is(APPROVED, Truth::False);
-        let state = match activity {
+        let state = match &activity {
             Some(job) if job.runner.is_some() => State::Running,
             _ if spec["suspend"] == true => State::Suspended,
-            Some(job) if job.detail.is_empty() => State::Running,
-            Some(_) => State::Queued,
+            Some(job) if job.queued => State::Queued,
+            Some(_) => State::Running,
             None if held => State::Held,
             None if object.metadata.deletion_timestamp.is_some() => State::Deleting,
             None if ready => State::Ready,
@@ -116,23 +122,28 @@ impl Entry {
             }
             None => State::Failed,
         };
-        let activity = activity.filter(|_| state != State::Suspended);
+        let activity = activity.as_ref().filter(|_| state != State::Suspended);
         let cause = if state == State::Held {
             APPROVED
         } else {
             READY
         };
         let dependencies = spec["dependsOn"].as_array().into_iter().flatten();
-        let dependencies = dependencies.map(|dependency| {
+        let key_of = |dependency: &Value| {
             let home = dependency["namespace"].as_str().filter(|it| !it.is_empty());
             let name = text(&dependency["name"]);
             format!("{}/{name}", home.unwrap_or(&namespace))
-        });
+        };
         let awaits = state == State::Waiting && conditions.reason(READY) == AWAITS_RELEASE;
+        let dependencies = dependencies.filter(|_| awaits);
+        let with_expression =
+            (dependencies.clone()).filter(|it| !text(&it["readyExpr"]).is_empty());
         let history = status["history"].as_array().into_iter().flatten();
         let latest = history.max_by_key(|snapshot| snapshot["version"].as_u64());
         Self {
-            blocked_by: dependencies.filter(|_| awaits).collect(),
+            blocked_by: dependencies.map(key_of).collect(),
+            judged_by_expression: with_expression.map(key_of).collect(),
+            deadlocked: false,
             blocks: Vec::new(),
             details: Vec::new(),
             conditions: conditions.clone(),
@@ -144,7 +155,7 @@ impl Entry {
             revision: latest.and_then(|latest| latest["version"].as_u64()),
             chart: latest
                 .map(|it| format!("{}@{}", text(&it["chartName"]), text(&it["chartVersion"]))),
-            action: activity.map(|job| job.action.to_owned()),
+            action: activity.map(|job| job.action.clone()),
             runner: activity.and_then(|job| job.runner).map(str::to_owned),
             objects: (activity.into_iter().flat_map(Activity::objects))
                 .map(str::to_owned)
@@ -178,18 +189,41 @@ pub fn relate(mut entries: Vec<Entry>) -> Vec<Entry> {
     let places: HashMap<_, _> = entries.iter().map(Entry::key).zip(0_usize..).collect();
     for place in 0..entries.len() {
         let mut blockers = std::mem::take(&mut entries[place].blocked_by);
-        // A readyExpr may find fault with a Ready release; the message then names it.
-        blockers.retain(|key| {
-            places.get(key).is_none_or(|other| !entries[*other].ready)
-                || entries[place].message.contains(&format!("'{key}'"))
-        });
+        blockers.retain(|key| places.get(key).is_none_or(|other| !entries[*other].ready));
+        // A readyExpr may find fault with a Ready release.
+        if blockers.is_empty() {
+            blockers.clone_from(&entries[place].judged_by_expression);
+        }
         let key = entries[place].key();
         for other in blockers.iter().filter_map(|key| places.get(key)) {
             entries[*other].blocks.push(key.clone());
         }
         entries[place].blocked_by = blockers;
     }
+    mark_deadlocks(&mut entries, &places);
     entries
+}
+
+/// Lets each release go on once all that block it have. Those that are left never can.
+fn mark_deadlocks(entries: &mut [Entry], places: &HashMap<String, usize>) {
+    let is_listed = |key: &&String| places.contains_key(*key);
+    let mut blockers: Vec<_> = (entries.iter())
+        .map(|entry| entry.blocked_by.iter().filter(is_listed).count())
+        .collect();
+    let mut free: Vec<_> = (0..entries.len()).filter(|it| blockers[*it] == 0).collect();
+    while let Some(place) = free.pop() {
+        for &waiting in entries[place]
+            .blocks
+            .iter()
+            .filter_map(|key| places.get(key))
+        {
+            blockers[waiting] -= 1;
+            free.extend((blockers[waiting] == 0).then_some(waiting));
+        }
+    }
+    for (entry, left) in entries.iter_mut().zip(blockers) {
+        entry.deadlocked = left > 0;
+    }
 }
 
 /// The entries that are new or differ, then those that have gone.
@@ -228,11 +262,6 @@ mod tests {
 
     #[test]
     fn each_status_has_its_word() {
-        let job = "Running 'install' action with timeout of 5m0s";
-        let (queued, running) = (
-            format!("{job}: waiting for a runner"),
-            format!("{job} on runner a/r: applying"),
-        );
         for (condition, state) in [
             (["Ready", "True", "", ""], State::Ready),
             (["Ready", "Unknown", "", ""], State::Pending),
@@ -240,12 +269,29 @@ mod tests {
             (["Ready", "False", "SourceNotReady", ""], State::Waiting),
             (["Stalled", "True", "", ""], State::Stalled),
             (["Approved", "False", "", ""], State::Held),
-            (["Reconciling", "True", "", &queued], State::Queued),
-            (["Reconciling", "True", "", &running], State::Running),
         ] {
             let found = entry("x", &json!({}), &[condition]).state;
             assert_eq!(found, state, "{condition:?}");
         }
+        for (truth, state) in [("False", State::Queued), ("True", State::Running)] {
+            let job = [
+                ["Reconciling", "True", "", ""],
+                ["Job", truth, "Install", ""],
+            ];
+            assert_eq!(entry("x", &json!({}), &job).state, state);
+        }
+    }
+
+    #[test]
+    fn a_cycle_deadlocks_its_members_and_a_chain_does_not() {
+        let waits = |name, other: &str| {
+            let needs = json!({"dependsOn": [{"name": other}]});
+            entry(name, &needs, &[["Ready", "False", AWAITS_RELEASE, ""]])
+        };
+        let pairs = [("a", "b"), ("b", "a"), ("c", "d"), ("d", "absent")];
+        let entries = relate(pairs.map(|(name, other)| waits(name, other)).into());
+        let deadlocked: Vec<_> = entries.iter().map(|entry| entry.deadlocked).collect();
+        assert_eq!(deadlocked, [true, true, false, false]);
     }
 
     #[test]

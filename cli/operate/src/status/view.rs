@@ -31,7 +31,7 @@ pub fn row(entry: &Entry) -> Vec<Cell> {
         (Some(action), _) => parts.push(format!("{action}: {message}")),
         (None, []) if entry.state == State::Ready => {}
         (None, []) => parts.push(message.to_owned()),
-        (None, _) if message.contains("cycle") => parts.push(message.to_owned()),
+        (None, _) if entry.deadlocked => parts.push(message.to_owned()),
         (None, blockers) => parts.push(format!("blocked by {}", blockers.join(", "))),
     }
     match &entry.blocks[..] {

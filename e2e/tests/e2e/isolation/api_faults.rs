@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use pinnace_e2e::{Case, Chart, Controller, Fault, Program, Proxy, eventually};
+use pinnace_e2e::{Case, Chart, Controller, Fault, Program, Proxy, eventually, kind};
 use serde_json::json;
 
-use crate::fixtures::{exists, hook, installed, saying, with_objects};
+use crate::fixtures::{exists, hook, installed, message, saying, with_objects};
 
 /// A manager and runners that reach the API server through the proxy.
 fn behind(proxy: &Proxy, case: &Case, flags: &[&str]) -> Controller {
@@ -131,6 +131,30 @@ fn a_request_that_gets_no_answer_is_sent_again() {
     let _manager = behind(&proxy, &case, &[]);
     assert!(installed(&case, json!({})).get()["status"]["failures"].is_null());
     assert_eq!(applies(), 2);
+}
+
+#[test]
+fn an_uninstall_that_is_slow_to_start_spares_the_release_of_a_successor() {
+    let case = Case::unattended("overtaken-uninstall");
+    let proxy = Proxy::before(case.cluster());
+    let manager = behind(&proxy, &case, &[]);
+    let predecessor = installed(&case, json!({}));
+    let looks = spoil(&proxy, Fault::Silence, 0..1, |it| {
+        it.starts_with("pinnace-runner/") && it.contains("/secrets")
+    });
+    predecessor.delete();
+    eventually("the uninstall to start", || (looks() > 0).then_some(()));
+    let unguarded = json!({"metadata": {"finalizers": null}});
+    case.api(kind::HELM_RELEASE).patch("app", &unguarded);
+    predecessor.wait_gone();
+    let successor = case.declare("app", saying("successor"));
+    successor.ready_at(2);
+    manager.wait_log("the uninstall to give up", |line| {
+        line.to_string()
+            .contains("another writer has changed the release")
+    });
+    assert_eq!(successor.history(), "1 superseded, 2 deployed");
+    assert_eq!(message(&case), "successor");
 }
 
 fn spoil_the_first_watch(fault: Fault) {

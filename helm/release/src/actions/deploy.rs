@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use futures::future::try_join_all;
-use pinnace_record::{ApplyMethod, Hook, HookEvent, Labels, Release, Status, Work};
+use pinnace_record::{
+    ApplyMethod, Hook, HookEvent, Labels, PUBLIC_VALUES_LABEL, Release, Status, Work,
+};
 use serde_json::Value;
 
 use crate::apply::{Applier, Method, ownership};
@@ -96,8 +98,14 @@ impl<'a> Deployment<'a> {
             encoded,
             objects,
             inventory,
+            has_public_values,
             ..
         } = prepared;
+        let mut labels = carried.clone();
+        labels.remove(PUBLIC_VALUES_LABEL);
+        if has_public_values {
+            labels.insert(PUBLIC_VALUES_LABEL.to_owned(), release.version.to_string());
+        }
         let room = async {
             let limit = if self.action == Action::Install {
                 0
@@ -111,7 +119,7 @@ impl<'a> Deployment<'a> {
         };
         session.interruptible(room).await?;
         let (work, timeout) = (self.action.work(), self.execution.timeout);
-        let revision = Revision::create(session, release, &encoded, carried, work, timeout).await?;
+        let revision = Revision::create(session, release, &encoded, &labels, work, timeout).await?;
         drop(encoded);
         session.set_inventory(inventory);
         session.log(format!("created revision {}", revision.release.version));

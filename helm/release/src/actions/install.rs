@@ -94,6 +94,7 @@ impl Session {
             release,
             is_upgrade: false,
             reuse: None,
+            decoy: None,
         }
     }
 

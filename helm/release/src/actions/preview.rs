@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::deploy::{Action, Deployment};
 use crate::apply::{Applier, Method, ownership, unchanged};
 use crate::cluster::Call;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fields::{group_version, items, text};
 use crate::footprint::{Footprint, Occasion};
 use crate::manifest;
@@ -42,7 +42,7 @@ pub struct Change {
     pub after: Option<Value>,
     /// Why the object may not be adopted, or why the server refused the dry run. The server cannot
     /// know of other objects that the same revision would create first.
-    pub refusal: Option<String>,
+    pub refusal: Option<Error>,
     /// The keys that a Secret's `stringData` no longer has, and that stay in its data all the same.
     pub leftover_keys: Vec<String>,
 }
@@ -252,7 +252,7 @@ async fn written(applier: &Applier<'_>, object: &Object, must_be_ours: bool) -> 
     let after = outcome.unwrap_or_else(|error| {
         // Its namespace or CRD comes with the same revision.
         let early = before.is_none() && error.api().is_some_and(|error| error.code == 404);
-        change.refusal = (!early).then(|| error.to_string());
+        change.refusal = (!early).then_some(error);
         let mut guess = before.cloned().unwrap_or_default();
         json_patch::merge(&mut guess, &object.body);
         guess

@@ -47,6 +47,7 @@ impl Session {
                     encoded,
                     objects,
                     crds: None,
+                    has_public_values: target.has_public_values(),
                 };
                 Ok((newest, target, prepared, footprint))
             })

@@ -113,6 +113,7 @@ impl Session {
             release,
             is_upgrade: true,
             reuse: options.preserve_values.then(|| base.clone()),
+            decoy: None,
         };
         let footprint = async {
             self.footprint()

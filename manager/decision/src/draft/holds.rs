@@ -1,7 +1,7 @@
 //! What a held change means for conditions and events.
 
 use pinnace_api::{
-    conditions::{APPROVED, READY, RECONCILING, Truth},
+    conditions::{APPROVED, PLAN, READY, RECONCILING, Truth},
     helm_release::DriftMode,
     names,
 };
@@ -27,6 +27,7 @@ impl StatusDraft {
     pub fn cannot_plan(&mut self, cause: &str) -> End {
         let message = format!("Could not plan the change: {cause}");
         self.withhold(&message);
+        self.note_plan(None);
         self.report_obstacle(Severity::Error, "PlanFailed", message);
         End::Backoff
     }
@@ -38,6 +39,7 @@ impl StatusDraft {
             self.notify(Severity::Info, AWAITING, message.clone());
         }
         self.withhold(&message);
+        self.note_plan(Some(id));
         self.keep_holding();
     }
 
@@ -53,6 +55,7 @@ impl StatusDraft {
     pub fn let_through(&mut self, id: &PlanId, summary: &str, reason: &'static str) {
         let message = format!("Plan {id}: {summary}");
         self.set(APPROVED, Truth::True, reason, &message);
+        self.note_plan(Some(id));
         if reason == GRANTED {
             self.notify(Severity::Info, reason, message);
         }
@@ -64,6 +67,7 @@ impl StatusDraft {
         if self.status.conditions.get(APPROVED).is_some() {
             let message = format!("The annotation {} was removed", names::APPROVAL);
             self.set(APPROVED, Truth::True, NOT_REQUIRED, &message);
+            self.note_plan(None);
         }
     }
 
@@ -82,7 +86,19 @@ impl StatusDraft {
     }
 
     pub(crate) fn is_held_by_same_mode(&self) -> bool {
-        (self.status.conditions.message(APPROVED)).ends_with(&self.advice())
+        Mode::of(&self.release).map(Mode::reason) == Some(self.status.conditions.reason(PLAN))
+    }
+
+    pub(super) fn forget_approval(&mut self) {
+        self.status.conditions.remove(APPROVED);
+        self.note_plan(None);
+    }
+
+    fn note_plan(&mut self, id: Option<&PlanId>) {
+        match id.zip(Mode::of(&self.release)) {
+            Some((id, mode)) => self.set(PLAN, Truth::True, mode.reason(), &id.to_string()),
+            None => self.status.conditions.remove(PLAN),
+        }
     }
 
     fn withhold(&mut self, message: &str) {

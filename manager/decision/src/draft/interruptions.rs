@@ -27,7 +27,10 @@ impl StatusDraft {
                 self.report_obstacle(Severity::Error, "ArtifactFailed", message);
                 Err(End::Backoff)
             }
-            FailureKind::Access => Err(self.unreadable(cause)),
+            FailureKind::Access => {
+                self.pass.forbidden = failure.forbidden;
+                Err(self.unreadable(cause))
+            }
             FailureKind::Cancelled => {
                 let message =
                     format!("Health checks canceled: the inputs changed during the {action}");

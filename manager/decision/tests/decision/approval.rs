@@ -231,7 +231,7 @@ fn a_forced_upgrade_stays_forced_while_it_is_held() {
 }
 
 #[test]
-fn any_plan_fits_a_config_map_and_keeps_its_deletions() {
+fn any_plan_fits_a_secret_and_keeps_its_deletions() {
     for (count, diff) in [(100, "+\"line\"\n".repeat(2000)), (20_000, String::new())] {
         let entry = Entry {
             diff,

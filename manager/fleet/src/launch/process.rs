@@ -10,8 +10,8 @@ use std::{
 
 use pinnace_proto::environment;
 use tokio::{
-    io::{AsyncBufReadExt, BufReader},
-    process::{Child, ChildStderr, Command},
+    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
+    process::{Child, ChildStderr, ChildStdout, Command},
 };
 
 use super::Supervision;
@@ -36,15 +36,19 @@ pub(super) async fn run(shared: &Shared, runner: &Supervision) -> Result<(), Res
     let scratch = tempfile::tempdir().map_err(|error| failed("make a folder", error))?;
     let child = spawn(shared, runner, &program, scratch.path());
     let mut child = child.map_err(|error| failed(&format!("run {}", program.display()), error))?;
-    let log = child.stderr.take();
-    let (status, last_line) = tokio::join!(wait(shared, runner, child), relay(runner, log));
+    let (log, output) = (child.stderr.take(), child.stdout.take());
+    let (status, (), cause) = tokio::join!(
+        wait(shared, runner, child),
+        relay(runner, log),
+        cause_of_exit(output)
+    );
     let status = status.map_err(|error| failed("follow the runner", error))?;
     let (mut roster, name) = (shared.roster(), &runner.identity.name);
     roster.exited((shared.namespace.clone(), name.clone()));
     roster.lost(
         name,
         LossCause::Exited,
-        &format!("ended with {status}{last_line}"),
+        &format!("ended with {status}{cause}"),
     );
     Ok(())
 }
@@ -80,23 +84,30 @@ fn spawn(
         .env(environment::TOKEN, runner.token.as_deref().unwrap_or(""))
         .env(environment::SCRATCH, scratch)
         .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
 }
 
-/// Puts the child's log, which it has redacted, into the manager's. Returns its last error, as
-/// the end of a sentence.
-async fn relay(runner: &Supervision, log: Option<ChildStderr>) -> String {
-    let mut last_error = String::new();
-    let Some(log) = log else { return last_error };
+/// Puts the child's log, which it has redacted, into the manager's.
+async fn relay(runner: &Supervision, log: Option<ChildStderr>) {
+    let Some(log) = log else { return };
     let mut lines = BufReader::new(log).lines();
     while let Ok(Some(line)) = lines.next_line().await {
         tracing::debug!(runner = runner.identity.name, "{line}");
-        if let Some((_, error)) = line.split_once(" ERROR ") {
-            last_error = format!(": {error}");
-        }
     }
-    last_error
+}
+
+/// A child's only output is the error that it exits with. Returns that as the end of a sentence.
+async fn cause_of_exit(output: Option<ChildStdout>) -> String {
+    let mut cause = String::new();
+    if let Some(mut output) = output {
+        drop(output.read_to_string(&mut cause).await);
+    }
+    match cause.trim() {
+        "" => String::new(),
+        cause => format!(": {cause}"),
+    }
 }
 
 /// Closing its standard input tells the child to stop, and so does the manager's death.

@@ -1,6 +1,6 @@
 //! Tries a runner on behalf of a release, for `pinnace check` and the dry run. Changes nothing.
 
-use pinnace_api::conditions::{CHECKED, READY, Truth};
+use pinnace_api::conditions::{CHECKED, FORBIDDEN, READY, Truth};
 use pinnace_decision::{End, Step};
 
 use super::Reconcile;
@@ -18,6 +18,7 @@ impl Reconcile<'_> {
         let (truth, reason, message) = match &outcome {
             Ok(runner) => (Truth::True, "RunnerAnswered", runner.as_str()),
             Err(end @ (End::Again | End::Gone)) => return *end,
+            Err(_) if self.draft.pass.forbidden => (Truth::False, FORBIDDEN, found.message(READY)),
             Err(_) => (Truth::False, found.reason(READY), found.message(READY)),
         };
         self.draft.set(CHECKED, truth, reason, message);

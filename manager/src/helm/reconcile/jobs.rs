@@ -52,6 +52,7 @@ impl Reconcile<'_> {
         job.overridden_managers
             .clone_from(&self.cluster.options().override_manager);
         if !step.only_reads_storage() {
+            job.expected = self.expectation();
             job.context = resumption::context(&self.draft, step, &materials.inputs.wanted);
         }
         self.runners.start(job, archive)?;

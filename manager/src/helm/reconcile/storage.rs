@@ -7,7 +7,7 @@ use pinnace_api::{
 use pinnace_client::{Key, explain};
 use pinnace_decision::{End, Next, Severity, State, Step, job, other_owner};
 use pinnace_fleet::{Authority, Fence};
-use pinnace_proto::Record;
+use pinnace_proto::{Expectation, Record};
 use pinnace_record::{OWNER_NAME_LABEL, owner_labels, shorten_name};
 
 use super::Reconcile;
@@ -96,6 +96,15 @@ impl Reconcile<'_> {
         };
         self.memory.storage = LastSeen::Known(key, newest.clone().map(Box::new));
         Ok(newest)
+    }
+
+    /// The newest record that the next step was decided on.
+    pub(super) fn expectation(&self) -> Option<Expectation> {
+        match (&self.observed, &self.memory.storage) {
+            (Some(records), _) => Some(Expectation::of(records.first())),
+            (None, LastSeen::Known(_, newest)) => Some(Expectation::of(newest.as_deref())),
+            (None, LastSeen::Untouched | LastSeen::Unknown) => None,
+        }
     }
 
     /// Notes what a job saw of storage.
