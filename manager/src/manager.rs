@@ -40,8 +40,7 @@ pub async fn run(mut options: Options) -> anyhow::Result<()> {
     let host = config
         .cluster_url
         .authority()
-        .map(ToString::to_string)
-        .unwrap_or_default();
+        .map_or_default(ToString::to_string);
     let counting = tower::layer::layer_fn(|service| metrics.count(service, &host));
     let client = pinnace_client::builder(config.clone())?
         .with_layer(&counting)

@@ -40,7 +40,7 @@ pub struct Arguments {
 impl Arguments {
     pub(crate) async fn run(&self) -> Result<()> {
         let connection = self.cluster.connect().await?;
-        let namespace = Some(connection.namespace.as_str()).filter(|_| !self.all_namespaces);
+        let namespace = (!self.all_namespaces).then_some(connection.namespace.as_str());
         let releases = connection.helm_releases(namespace).await?;
         // Even one release needs its neighbours, to say what blocks what.
         let entries = read_all(&releases, &ListParams::default()).await?;

@@ -220,9 +220,9 @@ async fn public_values(
 ) -> Result<Values> {
     let references = &mut release.spec.values_from;
     references.retain(|reference| reference.kind == ConfigKind::ConfigMap);
-    references
-        .iter_mut()
-        .for_each(|reference| reference.optional = true);
+    for reference in references {
+        reference.optional = true;
+    }
     let objects = values_objects(&release, documents, connection).await?;
     // The cluster's HelmRelease may be broken, and nothing of it is then known to be public.
     Ok(compose(&release, &objects).unwrap_or_default().values)

@@ -147,7 +147,7 @@ impl Samples {
         for Row { title, unit, cells } in self.rows() {
             let ratio = |above: Option<Summary>, below: Option<Summary>| {
                 let (above, below) = above.zip(below.filter(|below| below.median > 0.0))?;
-                Some(format!("{:.1}", above.median / below.median)).filter(|_| above.median > 0.0)
+                (above.median > 0.0).then(|| format!("{:.1}", above.median / below.median))
             };
             let [ours, peer, helm, floor] = cells;
             let ratios = [ratio(peer.or(helm), ours), ratio(ours, floor)];

@@ -126,7 +126,7 @@ mod tests {
 
     #[test]
     fn each_recording_is_of_what_its_seed_generates() {
-        assert!(!committed_seeds().is_empty());
+        assert_ne!(committed_seeds(), [] as [u64; 0]);
         for seed in committed_seeds() {
             read(&committed(seed), &generate(seed)).unwrap();
             assert!(read(&committed(seed), &generate(seed + 1)).is_err());

@@ -83,7 +83,7 @@ fn a_controller_can_keep_to_its_own_namespace() {
     let flags = ["--watch-all-namespaces=false", "--watch-label-selector="];
     let case = Case::hosted("own-namespace", &flags);
     installed(&case, json!({}));
-    assert!(ignored.get().items("/metadata/finalizers").is_empty());
+    assert_eq!(ignored.get()["metadata"].get("finalizers"), None);
 }
 
 #[test]

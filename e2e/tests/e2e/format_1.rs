@@ -40,7 +40,9 @@ fn all_that_was_stored_works_unchanged() {
     let (plane, case) = start();
     let recorded = Object(serde_json::from_slice(&fs::read(recording()).unwrap()).unwrap());
     let objects: Vec<_> = (recorded.items("/objects").iter().cloned().map(Object)).collect();
-    objects.iter().for_each(|object| plane.restore(object));
+    for object in &objects {
+        plane.restore(object);
+    }
     let stored = |kind: &str, name: &str| {
         let is_it = |it: &&Object| it["kind"] == kind && it.name() == name;
         objects.iter().find(is_it).unwrap()

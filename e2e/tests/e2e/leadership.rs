@@ -75,7 +75,7 @@ fn nothing_is_reconciled_while_helm_controller_holds_the_lease() {
     controller.wait_probe("/readyz");
     // A whole install under another controller gives this one ample time to misbehave.
     installed(&Case::hosted("meanwhile", &[]), json!({}));
-    assert!(release.get().items("/metadata/finalizers").is_empty());
+    assert_eq!(release.get()["metadata"].get("finalizers"), None);
     hold("");
     release.ready_at(1);
 

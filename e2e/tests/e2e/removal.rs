@@ -66,11 +66,7 @@ fn deletion_propagation_reaches_or_orphans_dependents() {
         match policy {
             "background" => maps.wait_gone(&child),
             "foreground" => assert_eq!(maps.find(&child), None),
-            _ => assert!(
-                maps.get(&child)
-                    .items("/metadata/ownerReferences")
-                    .is_empty()
-            ),
+            _ => assert_eq!(maps.get(&child)["metadata"].get("ownerReferences"), None),
         }
     }
 }

@@ -85,6 +85,7 @@ impl Chart {
     }
 
     /// The chart of a stored revision. Helm stores no subcharts, so this chart lends its own.
+    #[must_use]
     pub fn with_stored_root(&self, stored: &pinnace_record::Chart) -> Self {
         let entry = |file: &File| Entry::loaded(file.name.clone(), file.modtime, &file.data);
         let source = |file| Source {

@@ -33,7 +33,7 @@ pub(crate) trait Tree: Sized {
 
     fn text_at(&self, path: &[&str]) -> Cow<'_, str> {
         let found = path.iter().try_fold(self, |node, name| node.field(name));
-        found.map(Self::text).unwrap_or_default()
+        found.map_or_default(Self::text)
     }
 }
 

@@ -208,7 +208,7 @@ mod tests {
         }
         let candidate = Candidate {
             release: ("app", "team"),
-            live: Some(&live).filter(|_| !is("unread")),
+            live: (!is("unread")).then_some(&live),
             surely_written: is("written"),
             created_by_failure: is("created"),
             has_policy: is("policy"),

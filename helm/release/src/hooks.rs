@@ -346,7 +346,7 @@ mod tests {
     #[test]
     fn hooks_run_by_weight_then_name_then_position() {
         assert_eq!(order(HookEvent::PreInstall, &[], &[]), [2, 3, 4, 0, 5, 1]);
-        assert!(order(HookEvent::PostInstall, &[], &[]).is_empty());
+        assert_eq!(order(HookEvent::PostInstall, &[], &[]), [] as [usize; 0]);
     }
 
     #[test]

@@ -209,7 +209,7 @@ impl PostRenderDigests {
     pub fn of(release: &HelmRelease, defaults: Defaults) -> Self {
         fn digest(part: Option<&impl Serialize>, algorithm: Algorithm) -> String {
             let digest = part.and_then(|part| Digest::of_json(algorithm, part).ok());
-            digest.map(|digest| digest.to_string()).unwrap_or_default()
+            digest.map_or_default(|digest| digest.to_string())
         }
         Self {
             post_renderers: digest(release.spec.post_renderers.as_ref(), defaults.algorithm),

@@ -27,9 +27,7 @@ impl Intent {
         let digest = Digest::of_json(Algorithm::Sha256, &parts);
         let remediated = |attempt| draft.policy_of(attempt).remediates_next_failure();
         Self {
-            inputs: digest
-                .map(|it| it.hex()[..16].to_owned())
-                .unwrap_or_default(),
+            inputs: digest.map_or_default(|it| it.hex()[..16].to_owned()),
             remediated: step == Step::Remove || step.attempt().is_some_and(remediated),
         }
     }

@@ -114,7 +114,7 @@ async fn issue_token(
     let accounts = Api::<ServiceAccount>::namespaced(shared.client.clone(), namespace);
     let params = PostParams::default();
     let answer = accounts.create_token_request(account, &params, &request);
-    Ok(answer.await?.status.map(|it| it.token).unwrap_or_default())
+    Ok(answer.await?.status.map_or_default(|it| it.token))
 }
 
 /// A child process reaches the API server as the manager does.

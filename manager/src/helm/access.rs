@@ -68,9 +68,7 @@ pub async fn resolve(cluster: &Cluster<'_>) -> Result<Access, AccessError> {
         });
     };
     let (Kubeconfig { text, secrets }, identity) = remote(cluster, home, reference).await?;
-    let impersonate = account
-        .map(|name| format!("system:serviceaccount:{home}:{name}"))
-        .unwrap_or_default();
+    let impersonate = account.map_or_default(|name| format!("system:serviceaccount:{home}:{name}"));
     let identity = Digest::of(
         Algorithm::Sha256,
         format!("{impersonate}\n{identity}").as_bytes(),
@@ -143,8 +141,7 @@ async fn remote(
 async fn by_provider(cluster: &Cluster<'_>, home: &str, data: &Data) -> Result<Kubeconfig, String> {
     let text = |key: &str| {
         data.get(key)
-            .map(|bytes| String::from_utf8_lossy(bytes).trim().to_owned())
-            .unwrap_or_default()
+            .map_or_default(|bytes| String::from_utf8_lossy(bytes).trim().to_owned())
     };
     match text("provider").as_str() {
         "generic" => {}
@@ -197,7 +194,7 @@ async fn by_provider(cluster: &Cluster<'_>, home: &str, data: &Data) -> Result<K
     Ok(kubeconfig::with_token(
         &address,
         &text("ca.crt"),
-        &issued.status.map(|status| status.token).unwrap_or_default(),
+        &issued.status.map_or_default(|status| status.token),
     ))
 }
 

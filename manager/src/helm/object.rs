@@ -99,7 +99,7 @@ impl Object for ReleaseObject {
 
     fn conditions(&self) -> Conditions {
         let status = self.release.status.as_ref();
-        status.map(|it| it.conditions.clone()).unwrap_or_default()
+        status.map_or_default(|it| it.conditions.clone())
     }
 
     fn has_progressed_since(&self, earlier: &Self) -> bool {

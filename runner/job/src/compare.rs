@@ -32,8 +32,9 @@ pub fn diff(kind: &str, mut before: Option<Value>, mut after: Option<Value>) -> 
     }
     // Folded lines would hide a secret from the redactor.
     let [before, after] = [before, after].map(|side| {
-        side.map(|object| yaml::to_string_kustomized(&object).unwrap_or_else(|it| it.to_string()))
-            .unwrap_or_default()
+        side.map_or_default(|object| {
+            yaml::to_string_kustomized(&object).unwrap_or_else(|it| it.to_string())
+        })
     });
     let mut configuration = TextDiff::configure();
     let lines = configuration

@@ -116,11 +116,7 @@ fn effect(mut change: Change, hook: Option<&str>, hidden: &Derived) -> Option<Ef
     let destructive = matches!(verb, Verb::Delete | Verb::Run) && holds_data(&change);
     hidden.hide(&mut change);
     let diff = compare::diff(&change.id.kind, change.before, change.after);
-    let mut refusal = change
-        .refusal
-        .as_ref()
-        .map(Error::to_string)
-        .unwrap_or_default();
+    let mut refusal = change.refusal.as_ref().map_or_default(Error::to_string);
     let immutable = IMMUTABLE.iter().any(|words| refusal.contains(words));
     if let Some(error) = change.refusal.filter(|_| !hidden.is_empty()) {
         refusal = error.summary();

@@ -20,9 +20,7 @@ const DRIFT_EXEMPTION: (&str, &str) = ("helm.toolkit.fluxcd.io/driftDetection", 
 
 fn of_owner(job: &Job, labels: fn(&str, &str) -> Labels) -> Labels {
     let owner = job.target.as_ref().and_then(|target| target.owner.as_ref());
-    owner
-        .map(|owner| labels(&owner.namespace, &owner.name))
-        .unwrap_or_default()
+    owner.map_or_default(|owner| labels(&owner.namespace, &owner.name))
 }
 
 /// The job's release. `writer_labels` go on a record while it is being written.

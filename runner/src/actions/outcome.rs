@@ -86,8 +86,7 @@ pub fn drifted(drifted: Drifted) -> proto::Drifted {
         error: drifted
             .correction
             .and_then(Result::err)
-            .map(|error| error.summary())
-            .unwrap_or_default(),
+            .map_or_default(|error| error.summary()),
     }
 }
 

@@ -308,7 +308,7 @@ mod tests {
         };
         assert_eq!(app.blocked_by, ["a/down", "b/far"]);
         assert_eq!(down.blocks, ["a/app"]);
-        assert!(up.blocks.is_empty());
+        assert_eq!(up.blocks, [] as [String; 0]);
     }
 
     #[test]

@@ -95,7 +95,7 @@ fn extended_class(input: &mut Input) -> Option<Piece> {
 
 fn any_character() -> Piece {
     Piece::Class {
-        ranges: vec!['/'..='/'],
+        ranges: Vec::from_iter(Some('/'..='/')),
         negated: true,
     }
 }

@@ -54,11 +54,12 @@ fn the_deepest_value_is_read_written_and_dropped() {
                 yaml::to_string(&value),
                 json::to_string(&value, Style::PRETTY),
             ] {
-                assert!(
-                    yaml::to_value(written.unwrap().as_bytes(), Numbers::Float).unwrap() == value
+                assert_eq!(
+                    yaml::to_value(written.unwrap().as_bytes(), Numbers::Float).unwrap(),
+                    value
                 );
             }
-            assert!(yaml::from_slice::<Value>(input.as_bytes()).unwrap() == value);
+            assert_eq!(yaml::from_slice::<Value>(input.as_bytes()).unwrap(), value);
         }
     });
 }

@@ -30,7 +30,7 @@ fn a_stream_has_every_document() {
         read("a: 1\n---\n--- b\n...\n---\n- c\n").unwrap(),
         [json!({"a": 1}), json!(null), json!("b"), json!(["c"])]
     );
-    assert!(read("# nothing\n").unwrap().is_empty());
+    assert_eq!(read("# nothing\n").unwrap(), [] as [serde_json::Value; 0]);
     assert_eq!(
         read("a\n...\nb").unwrap_err().problem(),
         "did not find expected <document start>"

@@ -145,7 +145,7 @@ async fn handle(
     members: &mut [Member],
     sightings: &Sender<(usize, Sighting)>,
 ) {
-    let live = event.get_mut("object").map(Value::take).unwrap_or_default();
+    let live = event.get_mut("object").map_or_default(Value::take);
     let name = text(&live["metadata"]["name"]);
     for member in members
         .iter_mut()

@@ -103,7 +103,7 @@ fn existing_objects_are_adopted_only_on_request() {
             "missing key \"meta.helm.sh/release-name\"",
         ];
         fails(rig.install_with(strict, Install::default()), &refusal);
-        assert!(rig.statuses().is_empty());
+        assert_eq!(rig.statuses(), [] as [pinnace_record::Status; 0]);
 
         rig.install(&template).unwrap();
         assert_eq!(rig.data("a"), json!({"v": "ours", "extra": "x"}));

@@ -196,5 +196,5 @@ fn a_removed_kind_blocks_no_uninstall_but_an_outage_does() {
 
     services.delete(&name);
     eventually("the uninstall succeeds", || rig.uninstall().ok());
-    assert!(rig.config_maps().is_empty());
+    assert_eq!(rig.config_maps(), [] as [String; 0]);
 }

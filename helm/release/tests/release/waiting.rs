@@ -153,7 +153,7 @@ fn an_uninstall_waits_for_finalizers_and_names_them() {
                 ],
             );
         }
-        assert!(rig.statuses().is_empty());
+        assert_eq!(rig.statuses(), [] as [pinnace_record::Status; 0]);
     }
 }
 

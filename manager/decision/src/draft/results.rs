@@ -289,7 +289,7 @@ impl StatusDraft {
                 ("UninstallFailed", message, Some(&result.log[..]))
             }
         };
-        let about = subject.as_ref().map(Wanted::from).unwrap_or_default();
+        let about = subject.as_ref().map_or_default(Wanted::from);
         self.conclude(Outcome {
             condition: RELEASED,
             truth: Truth::False,

@@ -119,7 +119,7 @@ fn describe(exit: &ContainerStateTerminated) -> String {
 }
 
 fn detail(text: Option<&str>) -> String {
-    text.map(|text| format!(": {text}")).unwrap_or_default()
+    text.map_or_default(|text| format!(": {text}"))
 }
 
 fn progress(status: &PodStatus) -> Health {

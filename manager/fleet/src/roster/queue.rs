@@ -29,7 +29,7 @@ impl Roster {
         if known == class.as_ref() {
             return;
         }
-        let limits = class.as_ref().map(|it| it.spec.pool).unwrap_or_default();
+        let limits = class.as_ref().map_or_default(|it| it.spec.pool);
         let entry = self.classes.entry(name.into()).or_insert(ClassPool {
             class: None,
             pool: Pool::new(limits),

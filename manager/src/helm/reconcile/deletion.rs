@@ -193,8 +193,7 @@ impl Reconcile<'_> {
             .notices
             .retain(|notice| notice.severity != Severity::Error);
         let release = &self.draft.release;
-        let going =
-            Some(release.home()).filter(|_| terminating && release.spec.kube_config.is_none());
+        let going = (terminating && release.spec.kube_config.is_none()).then_some(release.home());
         let objects = left_behind(&self.draft.status, going);
         if objects.is_empty() {
             return tracing::info!(cause, "skipping Helm release uninstallation");

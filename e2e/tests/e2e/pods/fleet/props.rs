@@ -125,7 +125,7 @@ impl Process {
     /// Found by the pod's UID in its control group, so that it can be no other cluster's.
     pub fn of(pod: &Object) -> Option<Self> {
         let uid = pod.text("/metadata/uid");
-        assert!(!uid.is_empty());
+        assert_ne!(uid, "");
         let folders = fs::read_dir("/proc").unwrap().flatten();
         folders.map(|it| Self(it.path())).find(|process| {
             process.read("comm").starts_with("pinnace-") && process.read("cgroup").contains(uid)

@@ -61,7 +61,7 @@ fn partition(table: &Value) -> Result<(Entries, Entries), String> {
             .exported_fields()
             .map(|(name, value)| (name.into(), value))
             .collect(),
-        other => other.as_map().map(crate::Map::entries).unwrap_or_default(),
+        other => other.as_map().map_or_default(crate::Map::entries),
     };
     let (mut plain, mut nested) = (Vec::new(), Vec::new());
     for entry in entries {
