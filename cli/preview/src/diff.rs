@@ -19,7 +19,7 @@ use pinnace_job::{FIELD_MANAGER, plan, request};
 use pinnace_operate::{ClusterFlags, Connection, Console};
 use pinnace_proto::Redactor;
 use pinnace_record::Labels;
-use pinnace_release::{Cluster, Derived, Observer, Progress, Session};
+use pinnace_release::{Cluster, Derived, Observer, Progress, PublicValues, Session};
 use serde_json::json;
 
 use crate::documents::{Documents, data_of, decode};
@@ -83,13 +83,14 @@ impl Arguments {
         let chart = self.chart(&connection, &release, live.as_ref()).await?;
         let mut public = None;
         if !self.reveal {
-            let known = public.insert(Vec::new());
+            let mut current = Values::new();
             if let Some(live) = live {
-                known.push(public_values(live, &Documents::default(), &connection).await?);
+                current = public_values(live, &Documents::default(), &connection).await?;
             }
-            known.push(public_values(release.clone(), &documents, &connection).await?);
+            let wanted = public_values(release.clone(), &documents, &connection).await?;
+            public = Some(PublicValues { wanted, current });
         }
-        let public = public.as_deref();
+        let public = public.as_ref();
         let mut recipe = Recipe::new(release, &objects, chart, self.flags.defaults())?;
         let masks = Arc::new(Masks(Mutex::new(Redactor::new(&recipe.secrets))));
 
@@ -236,7 +237,7 @@ async fn compare(
     recipe: &Recipe,
     removal: bool,
     masks: &Arc<Masks>,
-    public: Option<&[Values]>,
+    public: Option<&PublicValues>,
 ) -> Result<Option<Report>> {
     let redacted = |message: &str| anyhow!(masks.redactor().redact(message).into_owned());
     let target = request::target(&recipe.job(Change::Uninstall)?.0, Labels::new());

@@ -9,9 +9,9 @@ mod derived;
 
 use std::sync::Arc;
 
-use futures::future::try_join_all;
+use futures::future::{OptionFuture, try_join_all};
 use pinnace_format::values::Values;
-use pinnace_record::Release;
+use pinnace_record::{Metadata, Release};
 use serde_json::Value;
 
 pub(crate) use self::decoy::Decoy;
@@ -24,57 +24,86 @@ use crate::prepare::{CrdsFirst, Draft};
 use crate::session::Session;
 use crate::{history, manifest};
 
-/// A revision's objects, and the same from each render with decoys that succeeded.
+/// Values that are known to come from no Secret.
+pub struct PublicValues {
+    /// Of the spec that is previewed.
+    pub wanted: Values,
+    /// Of the spec in the cluster.
+    pub current: Values,
+}
+
+/// A revision's objects, and what became of them with decoys.
 struct Renders {
     real: Vec<Value>,
-    with_decoys: Vec<Vec<Value>>,
+    /// Each render that succeeded. `None` if the revision has nothing to do with any Secret.
+    with_decoys: Option<Vec<Vec<Value>>>,
 }
 
 impl Session {
     /// Finds what depends on a Secret in the previewed revision, and in those whose objects are in
-    /// the cluster. A value counts as secret unless one of `public` has it at the same path.
+    /// the cluster. A value counts as secret unless it is `public` at the same path.
     pub async fn derived_from_secrets(
         &self,
         preview: &Preview,
         desired: &Desired,
-        public: &[Values],
+        public: &PublicValues,
     ) -> Result<Derived> {
         let versions = history::in_cluster(&self.history());
         let records = try_join_all(versions.into_iter().map(|it| self.record(it))).await?;
         let records: Vec<_> = records.into_iter().flatten().collect();
         let all_public = records.iter().filter(|it| it.has_public_values());
-        let public: Vec<_> = (all_public.map(|it| &*it.release.config).chain(public)).collect();
+        let mut known: Vec<_> = all_public.map(|it| &*it.release.config).collect();
+        known.extend([&public.current, &public.wanted]);
 
-        let mut revisions = Vec::new();
-        for release in records.iter().map(|stored| &stored.release) {
+        let stored = try_join_all(records.iter().map(|stored| {
+            let release = &stored.release;
+            let lost_subcharts = has_other_subcharts(&release.chart.metadata, desired);
             let desired = Desired {
                 chart: desired.chart.with_stored_root(&release.chart),
                 chart_version: None,
                 crds: CrdPolicy::Skip,
                 ..desired.clone()
             };
-            revisions.push(self.render_with_decoys(release, desired, release.version > 1, &public));
-        }
-        // An uninstall makes no revision.
-        if preview.release.version > 0 {
+            self.render_with_decoys(
+                release,
+                desired,
+                release.version > 1,
+                &known,
+                lost_subcharts,
+            )
+        }));
+        let next = async {
             let (next, is_upgrade) = (&preview.release, preview.previous.is_some());
-            revisions.push(self.render_with_decoys(next, desired.clone(), is_upgrade, &public));
-        }
+            // A value that moves into a Secret is secret from now on, unless it is only preserved.
+            let preserves = *next.config != desired.values;
+            let known = if preserves {
+                &known
+            } else {
+                &[&public.wanted][..]
+            };
+            let renders = self.render_with_decoys(next, desired.clone(), is_upgrade, known, false);
+            // An uninstall makes no revision.
+            OptionFuture::from((next.version > 0).then_some(renders))
+                .await
+                .transpose()
+        };
+        let (stored, next) = tokio::try_join!(stored, next)?;
         let mut derived = Derived::default();
-        for Renders { real, with_decoys } in try_join_all(revisions).await?.iter().flatten() {
-            derived.learn(real, with_decoys);
+        for Renders { real, with_decoys } in stored.iter().chain(&next) {
+            derived.learn(real, with_decoys.as_deref());
         }
+        derived.note_stored(stored.iter().flat_map(|renders| &renders.real));
         Ok(derived)
     }
 
-    /// `None` for a revision that has nothing to do with any Secret.
     async fn render_with_decoys(
         &self,
         release: &Release,
         desired: Desired,
         is_upgrade: bool,
         public: &[&Values],
-    ) -> Result<Option<Renders>> {
+        lost_subcharts: bool,
+    ) -> Result<Renders> {
         let (mut with_decoys, mut sees_secrets) = (Vec::new(), false);
         for likeness in [Likeness::SameShape, Likeness::Unrelated] {
             let decoy = Arc::new(Decoy::new(likeness));
@@ -102,8 +131,23 @@ impl Session {
         let real = bodies(release)?;
         // A chart may make a password up, and use it outside the Secret that it keeps it in.
         let makes_secrets = real.iter().any(|body| body["kind"] == "Secret");
-        Ok((sees_secrets || makes_secrets).then_some(Renders { real, with_decoys }))
+        // What could not be rendered again may have looked one up.
+        let is_unknown = lost_subcharts || with_decoys.is_empty();
+        let with_decoys = (sees_secrets || makes_secrets || is_unknown).then_some(with_decoys);
+        Ok(Renders { real, with_decoys })
     }
+}
+
+fn has_other_subcharts(stored: &Metadata, desired: &Desired) -> bool {
+    let now = desired.chart.metadata();
+    let version = desired.chart_version.as_ref().unwrap_or(&now.version);
+    // A record names each dependency by its alias.
+    let is_declared = |name: &String| {
+        let mut declared = now.dependencies.iter();
+        declared.any(|it| it.name == *name || it.alias == *name)
+    };
+    let mut names = stored.dependencies.iter().map(|it| &it.name);
+    names.any(|name| stored.version != *version || !is_declared(name))
 }
 
 fn bodies(release: &Release) -> Result<Vec<Value>> {

@@ -114,13 +114,10 @@ fn effect(mut change: Change, hook: Option<&str>, hidden: &Derived) -> Option<Ef
     };
     // A hook's object is deleted before the hook runs again.
     let destructive = matches!(verb, Verb::Delete | Verb::Run) && holds_data(&change);
-    hidden.hide(&mut change);
+    let whole_refusal = change.refusal.as_ref().map_or_default(Error::to_string);
+    let immutable = IMMUTABLE.iter().any(|words| whole_refusal.contains(words));
+    let refusal = hidden.hide(&mut change).unwrap_or_default();
     let diff = compare::diff(&change.id.kind, change.before, change.after);
-    let mut refusal = change.refusal.as_ref().map_or_default(Error::to_string);
-    let immutable = IMMUTABLE.iter().any(|words| refusal.contains(words));
-    if let Some(error) = change.refusal.filter(|_| !hidden.is_empty()) {
-        refusal = error.summary();
-    }
     if verb == Verb::Update
         && diff.is_empty()
         && refusal.is_empty()

@@ -194,3 +194,58 @@ fn an_old_value_is_shown_if_the_release_never_had_a_secret() {
     release.patch(json!({"values": {"tag": "v2"}}));
     assert_contains(&subject.run(None, &[], 1), &["-  tag: v1\n+  tag: v2"]);
 }
+
+#[test]
+fn an_object_that_another_release_left_shows_no_old_value() {
+    let subject = Subject::new("diff-renamed", TRANSFORMED);
+    subject.set_password("mark/inherited");
+    subject.install(from_secret(&json!({})));
+    let shown = subject.diff(Some(json!({"releaseName": "other"})), 1, "mark%2Finherited");
+    assert_contains(
+        &shown,
+        &["+    meta.helm.sh/release-name: other", "tag: 1.0.0"],
+    );
+}
+
+#[test]
+fn a_secret_that_a_dropped_subchart_looked_up_is_hidden() {
+    let mut subject = Subject::new("diff-subchart", " {}");
+    (subject.case).apply(secret("db", &json!({"pw": "mark/sub"})));
+    let template = r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: sub}, data: {url:
+        "{{ (lookup "v1" "Secret" .Release.Namespace "db").data.pw | b64dec | urlquery }}"}}"#;
+    subject.chart = chart_with(" {}")
+        .metadata(&json!({"dependencies": [{"name": "sub", "version": "1.0.0"}]}))
+        .file(
+            "charts/sub/Chart.yaml",
+            "{apiVersion: v2, name: sub, version: 1.0.0}",
+        )
+        .file("charts/sub/templates/all.yaml", template);
+    subject.install(json!({}));
+    subject.chart = chart_with(" {}");
+    assert_contains(
+        &subject.diff(None, 1, "mark%2Fsub"),
+        &["# delete ConfigMap/"],
+    );
+}
+
+#[test]
+fn an_inline_value_is_hidden_if_flux_fills_it_in_or_it_moves_into_a_secret() {
+    let subject = Subject::new("diff-inline", TRANSFORMED);
+    subject.install(json!({"values": {"pw": "mark/inline"}}));
+    for written in ["${PW}", "ENC[AES256_GCM,data:x]"] {
+        subject.diff(Some(json!({"values": {"pw": written}})), 1, "mark%2Finline");
+    }
+    subject.set_password("mark/inline");
+    let moved = from_secret(&json!({"values": {"tag": "v2"}}));
+    subject.diff(Some(moved), 1, "mark_inline");
+}
+
+#[test]
+fn a_name_or_key_that_is_derived_is_hidden_in_a_refusal_too() {
+    let named = " {}\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: 'a-{{ lower .Values.pw }}'}, \
+                 data: {'{{ lower .Values.pw }} key': x}}";
+    let subject = Subject::new("diff-named", named);
+    subject.set_password("MARKnamed");
+    let shown = subject.diff(Some(from_secret(&json!({}))), 1, "marknamed");
+    assert_contains(&shown, &["[REFUSED]"]);
+}

@@ -47,6 +47,16 @@ impl Decoy {
     }
 
     fn value(&self, real: &Value, public: &[&Value]) -> Value {
+        // Flux writes substituted and decrypted text into the HelmRelease, where it looks public.
+        let is_filled_in = |written: &&Value| {
+            let text = written.as_str().unwrap_or_default();
+            *written != real && (text.contains("${") || text.starts_with("ENC["))
+        };
+        let public = if public.last().is_some_and(is_filled_in) {
+            &[]
+        } else {
+            public
+        };
         match real {
             Value::Object(fields) => {
                 let public: Vec<_> = public.iter().filter_map(|it| it.as_object()).collect();

@@ -2,19 +2,14 @@
 //!
 //! Text is judged line by line, so that one password does not hide a whole configuration file.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde_json::{Value, json};
 
 use crate::actions::Change;
+use crate::apply::ownership;
 use crate::fields::{items, text};
-
-const IDENTITY: [&str; 4] = [
-    "/apiVersion",
-    "/kind",
-    "/metadata/name",
-    "/metadata/namespace",
-];
 
 /// An object's kind and name.
 type Name = (String, String);
@@ -23,6 +18,9 @@ type Name = (String, String);
 #[derive(Default)]
 pub struct Derived {
     objects: HashMap<Name, Findings>,
+    /// The objects that a stored revision has.
+    stored: HashSet<Name>,
+    has_secrets: bool,
 }
 
 #[derive(Default)]
@@ -31,10 +29,10 @@ struct Findings {
     secret: HashSet<String>,
     /// Keys in whose place such a render has others.
     keys: HashSet<String>,
-    /// The fields of those lines and numbers, as JSON pointers. The server may respell a value, as it does a quantity.
+    /// The fields of secret lines, as JSON pointers. The server may respell a value, such as `0.5`.
     fields: HashSet<String>,
-    /// Every line and number that the chart has rendered.
-    rendered: HashSet<String>,
+    /// Every line and number that the chart has rendered, with the fields where it did.
+    rendered: HashMap<String, HashSet<String>>,
 }
 
 fn name_of(body: &Value) -> Name {
@@ -68,13 +66,14 @@ fn counterparts<'a>(real: &[Value], others: &'a [Value]) -> Vec<Option<&'a Value
 }
 
 impl Derived {
-    /// Takes in one revision. If no render from decoys has succeeded, all its text is hidden.
-    pub(super) fn learn(&mut self, real: &[Value], with_decoys: &[Vec<Value>]) {
-        let none = [Vec::new()];
-        let renders = if with_decoys.is_empty() {
-            &none
-        } else {
-            with_decoys
+    /// Takes in one revision, and its renders from decoys if it has secrets. If none of those has
+    /// succeeded, all its text is hidden.
+    pub(super) fn learn(&mut self, real: &[Value], with_decoys: Option<&[Vec<Value>]>) {
+        self.has_secrets |= with_decoys.is_some();
+        let renders = match with_decoys {
+            None => vec![real],
+            Some([]) => vec![&[][..]],
+            Some(renders) => renders.iter().map(Vec::as_slice).collect(),
         };
         for others in renders {
             for (body, other) in real.iter().zip(counterparts(real, others)) {
@@ -87,25 +86,70 @@ impl Derived {
         }
     }
 
-    /// Whether the release has nothing to do with any Secret.
-    pub fn is_empty(&self) -> bool {
-        self.objects.is_empty()
+    pub(super) fn note_stored<'a>(&mut self, bodies: impl Iterator<Item = &'a Value>) {
+        self.stored.extend(bodies.map(name_of));
     }
 
     /// Replaces what is derived by `*** (1)`, `*** (2)` and so on. Within one object the same
     /// text gets the same number, so a diff still shows what changes.
-    pub fn hide(&self, change: &mut Change) {
-        let mut numbers = HashMap::new();
+    ///
+    /// Returns the change's refusal as it may be shown.
+    pub fn hide(&self, change: &mut Change) -> Option<String> {
+        // Nothing tells which text of another release, or of an uninstalled one, was secret.
+        let is_inherited = change.before.as_ref().is_some_and(|live| {
+            ownership::owner(live).is_some() && !self.stored.contains(&name_of(live))
+        });
+        let mut masks = Masks {
+            numbers: HashMap::new(),
+            all_unrendered: is_inherited,
+        };
+        let mut names = Vec::new();
         for body in change.before.iter_mut().chain(&mut change.after) {
-            let name = name_of(body);
-            let Some(findings) = self.objects.get(&name) else {
+            let Some(findings) = self.objects.get(&name_of(body)) else {
                 continue;
             };
-            findings.hide(body, "", &mut numbers);
-            if name_of(body) != name {
-                change.id.name = name_of(body).1;
+            let real = body["metadata"].clone();
+            findings.hide(body, "", &mut masks);
+            for field in ["name", "namespace"] {
+                let is_hidden = real[field] != body["metadata"][field];
+                names.extend(is_hidden.then(|| text(&real[field]).to_owned()));
             }
+            names.extend(findings.keys.iter().cloned());
         }
+        names.sort_by_key(|name| Reverse(name.len()));
+        let mut replace_names = |words: &mut String| {
+            for name in &names {
+                if words.contains(name) {
+                    *words = words.replace(name, &masks.of(name.clone()));
+                }
+            }
+        };
+        let mut refusal = change.refusal.as_ref().map(|error| {
+            if self.has_secrets {
+                error.summary()
+            } else {
+                error.to_string()
+            }
+        });
+        let id = [&mut change.id.name, &mut change.id.namespace].into_iter();
+        id.chain(&mut change.leftover_keys)
+            .chain(&mut refusal)
+            .for_each(&mut replace_names);
+        refusal
+    }
+}
+
+/// The masks of one object.
+struct Masks {
+    numbers: HashMap<String, usize>,
+    /// Text that the chart has not rendered is hidden too.
+    all_unrendered: bool,
+}
+
+impl Masks {
+    fn of(&mut self, secret: String) -> String {
+        let next = self.numbers.len() + 1;
+        format!("*** ({})", self.numbers.entry(secret).or_insert(next))
     }
 }
 
@@ -130,39 +174,43 @@ impl Findings {
                 self.secret.insert(line.clone());
                 self.fields.insert(field.to_owned());
             }
-            self.rendered.insert(line);
+            self.rendered
+                .entry(line)
+                .or_default()
+                .insert(field.to_owned());
         }
     }
 
-    fn hide(&self, value: &mut Value, field: &str, numbers: &mut HashMap<String, usize>) {
-        let is_secret = |line: &String| {
-            if self.fields.contains(field) {
-                self.secret.contains(line) || !self.rendered.contains(line)
-            } else {
-                // The server may have copied it here, or moved it within a list.
-                self.secret.contains(line) && !IDENTITY.contains(&field)
+    fn hide(&self, value: &mut Value, field: &str, masks: &mut Masks) {
+        let is_secret_field = self.fields.contains(field);
+        let hides_unrendered = is_secret_field || (masks.all_unrendered && !is_helms(field));
+        let is_secret = |line: &String| match self.rendered.get(line) {
+            None => hides_unrendered && !line.is_empty(),
+            // The server may have copied it here, or moved it within a list.
+            Some(fields) => {
+                self.secret.contains(line) && (is_secret_field || !fields.contains(field))
             }
         };
         match value {
             Value::Object(entries) => {
                 for (mut key, mut value) in std::mem::take(entries) {
-                    self.hide(&mut value, &format!("{field}/{key}"), numbers);
+                    self.hide(&mut value, &format!("{field}/{key}"), masks);
                     if self.keys.contains(&key) {
-                        key = mask(key, numbers);
+                        key = masks.of(key);
                     }
                     entries.insert(key, value);
                 }
             }
             Value::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    self.hide(item, &format!("{field}/{index}"), numbers);
+                    self.hide(item, &format!("{field}/{index}"), masks);
                 }
             }
             Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => {
                 let mut lines = lines_of(value);
                 if lines.iter().any(is_secret) {
                     for line in lines.iter_mut().filter(|line| is_secret(line)) {
-                        *line = mask(std::mem::take(line), numbers);
+                        *line = masks.of(std::mem::take(line));
                     }
                     *value = lines.join("\n").into();
                 }
@@ -171,9 +219,15 @@ impl Findings {
     }
 }
 
-fn mask(secret: String, numbers: &mut HashMap<String, usize>) -> String {
-    let next = numbers.len() + 1;
-    format!("*** ({})", numbers.entry(secret).or_insert(next))
+/// Whether the field is one that says whose the object is.
+fn is_helms(field: &str) -> bool {
+    let starts = [
+        "/metadata/namespace",
+        "/metadata/annotations/meta.helm.sh/",
+        "/metadata/labels/app.kubernetes.io/managed-by",
+        "/metadata/labels/helm.toolkit.fluxcd.io/",
+    ];
+    starts.iter().any(|start| field.starts_with(start))
 }
 
 #[cfg(test)]
@@ -187,7 +241,7 @@ mod tests {
 
     fn shown(real: &Value, with_decoys: &[Vec<Value>], live: Value) -> Change {
         let mut derived = Derived::default();
-        derived.learn(std::slice::from_ref(real), with_decoys);
+        derived.learn(std::slice::from_ref(real), Some(with_decoys));
         let mut change = Change {
             id: ObjectId {
                 name: name_of(real).1,
@@ -232,6 +286,16 @@ mod tests {
         let change = shown(&real, &[vec![decoy]], real.clone());
         assert_eq!(change.id.name, "*** (1)");
         assert_eq!(change.after, Some(object("*** (1)", &json!({"tag": "v2"}))));
+    }
+
+    #[test]
+    fn a_public_field_is_shown_even_if_a_secret_reads_the_same() {
+        let [real, decoy] = ["app", "bqq"].map(|pw| object("a", &json!({"user": "app", "pw": pw})));
+        let change = shown(&real, &[vec![decoy]], real.clone());
+        assert_eq!(
+            change.after.unwrap()["data"],
+            json!({"user": "app", "pw": "*** (1)"})
+        );
     }
 
     #[test]
