@@ -154,6 +154,13 @@ impl Pair<'_> {
         if ours.attempts < peer.attempts || ours.rollbacks < peer.rollbacks {
             return Some("helm-controller made more revisions");
         }
+        // It takes the failed revision for a good one from here on.
+        if ours.reason.starts_with("RollbackSucceeded")
+            && peer.reason.starts_with("RollbackFailed")
+            && peer.reason.ends_with("must be specified for an update")
+        {
+            return Some("helm-controller could not roll back");
+        }
         (ours.state == State::Gone && peer.state != State::Gone)
             .then_some("helm-controller could not uninstall")
     }

@@ -160,6 +160,10 @@ fn the_comparison_ends_where_the_sides_rightly_part() {
         (json!({"state": "NotReady"}), json!({"failing": true})),
         (json!({}), json!({"attempts": 2})),
         (
+            json!({"state": "NotReady", "reason": "RollbackSucceeded"}),
+            json!({"state": "NotReady", "reason": "RollbackFailed: must be specified for an update"}),
+        ),
+        (
             json!({"state": "NotReady", "attempts": 2, "forced": true}),
             json!({"state": "NotReady", "reason": "RollbackFailed"}),
         ),
