@@ -12,6 +12,7 @@ pub mod job;
 mod outcome;
 mod policy;
 pub mod report;
+mod spec_fields;
 mod state;
 pub mod values;
 
