@@ -8,6 +8,7 @@ pub mod json;
 mod scan;
 pub mod semver;
 pub mod set;
+pub mod unicode;
 pub mod values;
 mod view;
 pub mod yaml;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pinnace_format::semver::Version;
+use pinnace_format::unicode::is_printable;
 use pinnace_record::{Dependency, Maintainer, Metadata};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -141,13 +142,11 @@ fn printable(text: String) -> String {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text;
     }
-    // Past the start of a string, Rust escapes exactly what Go calls unprintable.
-    let prints = |c: char| c.is_ascii_graphic() || format!(" {c}").escape_debug().nth(1) == Some(c);
     let kept = |c: char| {
         if c.is_whitespace() {
             Some(' ')
         } else {
-            prints(c).then_some(c)
+            is_printable(c).then_some(c)
         }
     };
     text.chars().filter_map(kept).collect()

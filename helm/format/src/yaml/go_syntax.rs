@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use unicode_general_category::get_general_category;
+use crate::unicode::is_printable;
 
 use super::document::{Items, Node, Syntax};
 use super::meaning::{Scalar, assignments, keep_last_by_key};
@@ -77,12 +77,4 @@ fn write_quoted(out: &mut Formatter<'_>, text: &str) -> fmt::Result {
         }
     }
     out.write_char('"')
-}
-
-/// Go prints all but the "other" and "separator" categories as they are.
-fn is_printable(character: char) -> bool {
-    character == ' '
-        || !get_general_category(character)
-            .abbreviation()
-            .starts_with(['C', 'Z'])
 }

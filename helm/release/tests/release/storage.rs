@@ -43,11 +43,12 @@ fn a_stopped_action_leaves_a_failed_record_and_an_interrupted_one_can_be_resumed
             .keys()
             .filter(|key| key.starts_with("pinnace.dev/"))
             .collect();
+        let lasting = ["pinnace.dev/owner-name", "pinnace.dev/public-values"];
         if stop == Stop::Cancelled {
-            assert_eq!(ours, ["pinnace.dev/owner-name"]);
+            assert_eq!(ours, lasting);
             continue;
         }
-        assert_eq!(ours, ["pinnace.dev/owner-name", "pinnace.dev/unfinished"]);
+        assert_eq!(ours, [&lasting[..], &["pinnace.dev/unfinished"]].concat());
 
         rig.stop.send_replace(None);
         roll_out(&rig, "web");

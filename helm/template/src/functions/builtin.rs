@@ -193,7 +193,7 @@ fn escape_js(text: &[u8]) -> Vec<u8> {
         let _ = match character {
             '\\' | '\'' | '"' => write!(out, "\\{character}"),
             '\x7F' => out.write_all(bytes),
-            _ if "<>&=".contains(character) || !unicode::is_print(character) => {
+            _ if "<>&=".contains(character) || !unicode::is_printable(character) => {
                 write!(out, "\\u{:04X}", u32::from(character))
             }
             _ => out.write_all(bytes),

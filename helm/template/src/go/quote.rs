@@ -46,7 +46,7 @@ pub(crate) fn write(out: &mut Vec<u8>, mut text: &[u8], quote: u8, ascii_only: b
                 Some((name, _)) => out.write_all(&[b'\\', *name]),
                 None => write!(out, "\\x{byte:02x}"),
             },
-            _ if !ascii_only && unicode::is_print(character) => out.write_all(&rest[..width]),
+            _ if !ascii_only && unicode::is_printable(character) => out.write_all(&rest[..width]),
             _ if code <= 0xFFFF => write!(out, "\\u{code:04x}"),
             _ => write!(out, "\\U{code:08x}"),
         };

@@ -1,6 +1,7 @@
 //! Go's view of bytes as characters: a byte that is not UTF-8 is one U+FFFD, and changing case
 //! never changes the number of characters.
 
+pub(crate) use pinnace_format::unicode::is_printable;
 use unicode_general_category::{GeneralCategory as Category, get_general_category as category};
 
 /// The first character of `text` and its width, which is zero at the end.
@@ -90,15 +91,6 @@ pub(crate) fn is_lower(character: char) -> bool {
 
 pub(crate) fn is_title(character: char) -> bool {
     category(character) == Category::TitlecaseLetter
-}
-
-/// Whether Go's quoting leaves the character as it is.
-#[inline]
-pub(crate) fn is_print(character: char) -> bool {
-    if character.is_ascii() {
-        return !character.is_ascii_control();
-    }
-    !category(character).abbreviation().starts_with(['C', 'Z'])
 }
 
 pub(crate) fn to_lower(character: char) -> char {

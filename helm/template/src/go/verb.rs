@@ -210,7 +210,7 @@ impl Verb {
                         .max(4)
                         .saturating_sub(digits.len()),
                 );
-                let is_shown = self.sharp && valid.is_some_and(unicode::is_print);
+                let is_shown = self.sharp && valid.is_some_and(unicode::is_printable);
                 let shown = if is_shown {
                     format!(" '{text}'")
                 } else {

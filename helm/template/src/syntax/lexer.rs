@@ -270,7 +270,7 @@ impl<'s> Lexer<'s> {
     #[cold]
     fn bad_character<T>(&self, complaint: &str) -> Parsed<T> {
         let (character, _) = unicode::decode(self.rest());
-        let shown = if unicode::is_print(character) {
+        let shown = if unicode::is_printable(character) {
             format!(" '{character}'")
         } else {
             String::new()
