@@ -24,7 +24,7 @@ test: lint ## Run every check and test; ONLY=NAME picks tests by name
 	e2e/test-chart
 	e2e/test $(ONLY)
 
-soak: tools ## Change releases for 15 minutes while runners, the manager and the API server are killed
+soak: tools ## Change releases for 15 minutes while processes are killed and requests are spoilt
 	@((EUID == 0)) || { echo "make soak needs root, for its node" >&2; exit 1; }
 	cargo build --locked --workspace --all-targets
 	e2e/test --ignored --nocapture pods::fleet::soak
