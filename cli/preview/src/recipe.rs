@@ -77,7 +77,7 @@ impl Recipe {
             .map_err(|error| anyhow!("{error}; pass the right object with -f"))?;
         Ok(Self {
             draft: StatusDraft::new(Arc::new(release), defaults, jiff::Timestamp::now),
-            inputs: Inputs::new(identity, composed.values, defaults),
+            inputs: Inputs::new(identity, &composed.values, defaults),
             secrets: composed.secrets,
             chart,
         })

@@ -175,7 +175,12 @@ impl StatusDraft {
 
         let checksum = std::mem::take(&mut status.last_attempted_values_checksum);
         let same_values = match status.last_attempted_config_digest.as_str() {
-            "" => checksum.is_empty() || checksum == legacy_values_checksum(&inputs.values),
+            "" => {
+                checksum.is_empty()
+                    || inputs
+                        .parsed_values()
+                        .is_some_and(|it| legacy_values_checksum(&it) == checksum)
+            }
             digest => inputs.values_match(digest),
         };
         let Wanted {

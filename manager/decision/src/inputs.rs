@@ -169,29 +169,38 @@ impl From<&Snapshot> for Wanted {
 pub struct Inputs {
     /// Their names and digests.
     pub wanted: Wanted,
-    /// The values.
-    pub values: Values,
+    /// The values as JSON. Parsed, they can take ten times the memory, for as long as a job runs.
+    pub values: Vec<u8>,
 }
 
 impl Inputs {
     /// Digests the values.
-    pub fn new(chart: ChartIdentity, values: Values, defaults: Defaults) -> Self {
-        let config_digest = config_digest(defaults.algorithm, &values).to_string();
+    pub fn new(chart: ChartIdentity, values: &Values, defaults: Defaults) -> Self {
+        let config_digest = config_digest(defaults.algorithm, values).to_string();
         Self {
             wanted: Wanted {
                 chart,
                 config_digest,
             },
-            values,
+            values: serde_json::to_vec(values).unwrap_or_default(),
         }
     }
 
     /// Whether a stored digest, of whichever algorithm, is that of these values.
     pub fn values_match(&self, stored: &str) -> bool {
-        stored == self.wanted.config_digest
-            || stored
-                .parse::<Digest>()
-                .is_ok_and(|stored| config_digest(stored.algorithm(), &self.values) == stored)
+        match (
+            stored.parse::<Digest>(),
+            self.wanted.config_digest.parse::<Digest>(),
+        ) {
+            (Ok(stored), Ok(own)) if stored.algorithm() != own.algorithm() => self
+                .parsed_values()
+                .is_some_and(|it| config_digest(stored.algorithm(), &it) == stored),
+            _ => stored == self.wanted.config_digest,
+        }
+    }
+
+    pub(crate) fn parsed_values(&self) -> Option<Values> {
+        serde_json::from_slice(&self.values).ok()
     }
 }
 

@@ -221,7 +221,7 @@ pub fn desired(
             chart.version.clone()
         },
         oci_digest: chart.oci_digest.clone(),
-        values: serde_json::to_vec(&inputs.values).unwrap_or_default(),
+        values: inputs.values.clone(),
         post_renderers: post_renderers
             .filter_map(|one| one.kustomize.as_ref())
             .map(kustomize)

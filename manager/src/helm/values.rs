@@ -56,7 +56,7 @@ pub async fn gather(cluster: &Cluster<'_>) -> Result<Gathered, Obstacle> {
         && references.iter().all(|it| it.target_path.is_none());
     let compose = move || {
         compose(&release, &objects).map(|composed| Gathered {
-            inputs: Inputs::new(ChartIdentity::default(), composed.values, defaults),
+            inputs: Inputs::new(ChartIdentity::default(), &composed.values, defaults),
             secrets: composed.secrets,
             weight: composed.weight,
         })

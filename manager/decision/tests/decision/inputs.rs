@@ -5,9 +5,10 @@ use pinnace_decision::{
     ChartIdentity, Defaults, Inputs, PostRenderDigests,
     values::{Composed, Objects, ValuesError, compose},
 };
+use pinnace_record::{Algorithm, config_digest};
 use serde_json::{Value, json};
 
-use crate::world::release;
+use crate::world::{map, release};
 
 #[test]
 fn digests_are_those_that_helm_controller_stored() {
@@ -24,7 +25,7 @@ fn digests_are_those_that_helm_controller_stored() {
         status.observed_common_metadata_digest
     );
     let values = compose(&release, &Objects::new()).unwrap().values;
-    let inputs = Inputs::new(ChartIdentity::default(), values, defaults);
+    let inputs = Inputs::new(ChartIdentity::default(), &values, defaults);
     assert_eq!(
         inputs.wanted.config_digest,
         status.last_attempted_config_digest
@@ -143,5 +144,18 @@ fn text_from_secrets_is_listed_for_masking_and_never_quoted() {
             error.contains("Secret chart values reference 'apps/0'") && !error.contains("marker"),
             "{error}"
         );
+    }
+}
+
+#[test]
+fn values_are_kept_as_json_and_still_match_a_digest_of_another_algorithm() {
+    let values = map(&json!({"float": 3.0, "integer": 3}));
+    let inputs = Inputs::new(ChartIdentity::default(), &values, Defaults::default());
+    assert_eq!(inputs.values, br#"{"float":3.0,"integer":3}"#);
+    for algorithm in [Algorithm::Sha256, Algorithm::Sha512] {
+        let matches =
+            |values: &_| inputs.values_match(&config_digest(algorithm, values).to_string());
+        assert!(matches(&values));
+        assert!(!matches(&map(&json!({}))));
     }
 }

@@ -38,7 +38,7 @@ pub fn inputs() -> Inputs {
         version: "1.0.0".into(),
         ..Default::default()
     };
-    Inputs::new(chart, map(&json!({"replicas": 1})), Defaults::default())
+    Inputs::new(chart, &map(&json!({"replicas": 1})), Defaults::default())
 }
 
 /// A record of [`inputs`] that `apps/web` wrote.

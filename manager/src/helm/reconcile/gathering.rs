@@ -4,7 +4,7 @@ use std::{fs::File, sync::Arc};
 
 use pinnace_api::conditions::{READY, Truth};
 use pinnace_client::Key;
-use pinnace_decision::{ChartIdentity, End, Inputs, StatusDraft, values::Values};
+use pinnace_decision::{ChartIdentity, End, Inputs, StatusDraft};
 use pinnace_expr::{HealthCheck, HealthChecks};
 
 use super::Reconcile;
@@ -42,7 +42,7 @@ impl Materials {
     pub fn shed(&mut self) {
         self.archive = None;
         if self.values_weight > KEPT_WEIGHT {
-            (self.inputs.values, self.secrets) = (Values::new(), Vec::new());
+            (self.inputs.values, self.secrets) = (Vec::new(), Vec::new());
             self.values_shed = true;
         }
     }
