@@ -19,7 +19,7 @@ use pinnace_job::{FIELD_MANAGER, plan, request};
 use pinnace_operate::{ClusterFlags, Connection, Console};
 use pinnace_proto::Redactor;
 use pinnace_record::Labels;
-use pinnace_release::{Cluster, Derived, Observer, Progress, PublicValues, Session};
+use pinnace_release::{Cluster, Derived, Observer, Progress, PublicValues, Session, is_filled_in};
 use serde_json::json;
 
 use crate::documents::{Documents, data_of, decode};
@@ -88,7 +88,14 @@ impl Arguments {
                 current = public_values(live, &Documents::default(), &connection).await?;
             }
             let wanted = public_values(release.clone(), &documents, &connection).await?;
-            public = Some(PublicValues { wanted, current });
+            let spec = &release.spec;
+            let fills_in_patches =
+                is_filled_in(&json!([spec.post_renderers, spec.common_metadata]));
+            public = Some(PublicValues {
+                wanted,
+                current,
+                fills_in_patches,
+            });
         }
         let public = public.as_ref();
         let mut recipe = Recipe::new(release, &objects, chart, self.flags.defaults())?;

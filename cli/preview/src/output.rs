@@ -11,7 +11,7 @@ pub enum Format {
     Text,
     /// JSON
     Json,
-    /// For a comment on a pull request
+    /// Markdown. Of `diff`, it is for a pull request; a plan may quote secrets
     Markdown,
 }
 

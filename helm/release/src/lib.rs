@@ -46,6 +46,6 @@ pub use options::{
     CrdPolicy, Desired, Execution, Install, Propagation, Readiness, Target, TestFilter, Uninstall,
     Upgrade,
 };
-pub use secrecy::{Derived, PublicValues};
+pub use secrecy::{Derived, PublicValues, is_filled_in};
 pub use session::Session;
 pub use storage::Stored;

@@ -11,11 +11,12 @@ use std::sync::Arc;
 
 use futures::future::{OptionFuture, try_join_all};
 use pinnace_format::values::Values;
-use pinnace_record::{Metadata, Release};
+use pinnace_record::Release;
 use serde_json::Value;
 
 pub(crate) use self::decoy::Decoy;
 use self::decoy::Likeness;
+pub use self::decoy::is_filled_in;
 pub use self::derived::Derived;
 use crate::actions::Preview;
 use crate::error::{ErrorKind, Result};
@@ -30,6 +31,8 @@ pub struct PublicValues {
     pub wanted: Values,
     /// Of the spec in the cluster.
     pub current: Values,
+    /// The previewed spec has [text that Flux fills in](is_filled_in) outside its values.
+    pub fills_in_patches: bool,
 }
 
 /// A revision's objects, and what became of them with decoys.
@@ -37,6 +40,8 @@ struct Renders {
     real: Vec<Value>,
     /// Each render that succeeded. `None` if the revision has nothing to do with any Secret.
     with_decoys: Option<Vec<Vec<Value>>>,
+    /// Those renders lacked more than the secrets, so they may lack objects for that reason.
+    lost_inputs: bool,
 }
 
 impl Session {
@@ -57,20 +62,14 @@ impl Session {
 
         let stored = try_join_all(records.iter().map(|stored| {
             let release = &stored.release;
-            let lost_subcharts = has_other_subcharts(&release.chart.metadata, desired);
+            let lost_inputs = has_subcharts(release) || public.fills_in_patches;
             let desired = Desired {
                 chart: desired.chart.with_stored_root(&release.chart),
                 chart_version: None,
                 crds: CrdPolicy::Skip,
                 ..desired.clone()
             };
-            self.render_with_decoys(
-                release,
-                desired,
-                release.version > 1,
-                &known,
-                lost_subcharts,
-            )
+            self.render_with_decoys(release, desired, release.version > 1, &known, lost_inputs)
         }));
         let next = async {
             let (next, is_upgrade) = (&preview.release, preview.previous.is_some());
@@ -89,8 +88,12 @@ impl Session {
         };
         let (stored, next) = tokio::try_join!(stored, next)?;
         let mut derived = Derived::default();
-        for Renders { real, with_decoys } in stored.iter().chain(&next) {
-            derived.learn(real, with_decoys.as_deref());
+        for renders in stored.iter().chain(&next) {
+            derived.learn(
+                &renders.real,
+                renders.with_decoys.as_deref(),
+                renders.lost_inputs,
+            );
         }
         derived.note_stored(stored.iter().flat_map(|renders| &renders.real));
         Ok(derived)
@@ -102,7 +105,7 @@ impl Session {
         desired: Desired,
         is_upgrade: bool,
         public: &[&Values],
-        lost_subcharts: bool,
+        lost_inputs: bool,
     ) -> Result<Renders> {
         let (mut with_decoys, mut sees_secrets) = (Vec::new(), false);
         for likeness in [Likeness::SameShape, Likeness::Unrelated] {
@@ -132,22 +135,22 @@ impl Session {
         // A chart may make a password up, and use it outside the Secret that it keeps it in.
         let makes_secrets = real.iter().any(|body| body["kind"] == "Secret");
         // What could not be rendered again may have looked one up.
-        let is_unknown = lost_subcharts || with_decoys.is_empty();
+        let is_unknown = lost_inputs || with_decoys.is_empty();
         let with_decoys = (sees_secrets || makes_secrets || is_unknown).then_some(with_decoys);
-        Ok(Renders { real, with_decoys })
+        Ok(Renders {
+            real,
+            with_decoys,
+            lost_inputs,
+        })
     }
 }
 
-fn has_other_subcharts(stored: &Metadata, desired: &Desired) -> bool {
-    let now = desired.chart.metadata();
-    let version = desired.chart_version.as_ref().unwrap_or(&now.version);
-    // A record names each dependency by its alias.
-    let is_declared = |name: &String| {
-        let mut declared = now.dependencies.iter();
-        declared.any(|it| it.name == *name || it.alias == *name)
-    };
-    let mut names = stored.dependencies.iter().map(|it| &it.name);
-    names.any(|name| stored.version != *version || !is_declared(name))
+/// Declared or not. A record does not keep them, and today's may differ.
+fn has_subcharts(release: &Release) -> bool {
+    let sources = release.manifest.lines();
+    let sources = sources.filter(|line| line.starts_with("# Source: "));
+    let mut paths = sources.chain(release.hooks.iter().map(|hook| hook.path.as_str()));
+    !release.chart.metadata.dependencies.is_empty() || paths.any(|path| path.contains("/charts/"))
 }
 
 fn bodies(release: &Release) -> Result<Vec<Value>> {

@@ -8,7 +8,8 @@ use serde_json::json;
 
 use super::{block_class, create_class, in_class};
 use crate::fixtures::{
-    exists, held_hook, installed, message, open_slowly, probe, rendering, running_job, saying,
+    exists, finish_job, held_hook, installed, message, open_slowly, probe, rendering, running_job,
+    saying,
 };
 
 /// Deletes a HelmRelease and leaves its release.
@@ -204,4 +205,20 @@ fn a_kinds_drift_watch_closes_with_its_last_release() {
     eventually("the watch", || is_watched().then_some(()));
     release.remove();
     eventually("the watch to close", || (!is_watched()).then_some(()));
+}
+
+#[test]
+fn a_rollback_by_hand_during_an_upgrade_is_noticed() {
+    let case = Case::hosted("rolled-back-meanwhile", &[]);
+    let release = installed(&case, json!({}));
+    let hook = held_hook("after", "post-upgrade");
+    release.patch(json!({"values": {"message": "wanted", "objects": [hook]}}));
+    running_job(&case, "after");
+    (case.helm()).run(&["rollback", "app", "1", "--force-conflicts"]);
+    assert_eq!(message(&case), "hello");
+    finish_job(&case, "after");
+    let maps = case.api(kind::CONFIG_MAP);
+    maps.wait("app", "the spec's message", |it| {
+        it["data"]["message"] == "wanted"
+    });
 }

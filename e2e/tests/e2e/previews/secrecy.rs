@@ -214,7 +214,6 @@ fn a_secret_that_a_dropped_subchart_looked_up_is_hidden() {
     let template = r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: sub}, data: {url:
         "{{ (lookup "v1" "Secret" .Release.Namespace "db").data.pw | b64dec | urlquery }}"}}"#;
     subject.chart = chart_with(" {}")
-        .metadata(&json!({"dependencies": [{"name": "sub", "version": "1.0.0"}]}))
         .file(
             "charts/sub/Chart.yaml",
             "{apiVersion: v2, name: sub, version: 1.0.0}",
@@ -248,4 +247,32 @@ fn a_name_or_key_that_is_derived_is_hidden_in_a_refusal_too() {
     subject.set_password("MARKnamed");
     let shown = subject.diff(Some(from_secret(&json!({}))), 1, "marknamed");
     assert_contains(&shown, &["[REFUSED]"]);
+}
+
+#[test]
+fn filled_in_text_is_hidden_in_a_list_that_shifts_and_outside_the_values() {
+    let subject = Subject::new("diff-filled-in", "\n  list: {{ join \",\" .Values.list }}");
+    let spec = |list: Value, note: &str| json!({"values": {"list": list}, "commonMetadata": {"annotations": {"note": note}}});
+    subject.install(spec(json!(["mark-item"]), "mark-note"));
+    subject.diff(
+        Some(spec(json!(["new", "${A}"]), "mark-note")),
+        1,
+        "mark-item",
+    );
+    subject.diff(Some(spec(json!(["mark-item"]), "${B}")), 1, "mark-note");
+}
+
+#[test]
+fn a_name_or_key_that_no_decoy_gives_is_hidden() {
+    let template = r#"
+  plain: x
+{{- if hasPrefix "tok-" .Values.pw }}
+  {{ trimPrefix "tok-" .Values.pw }}: x
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ trimPrefix "tok-" .Values.pw }}}}
+{{- end }}"#;
+    let subject = Subject::new("diff-conditional", template);
+    subject.set_password("tok-markkey");
+    let shown = subject.diff(Some(from_secret(&json!({}))), 1, "markkey");
+    assert_contains(&shown, &["+  plain: x"]);
 }

@@ -1,5 +1,6 @@
 //! What templates are given in place of secrets. No decoy is ever shown or sent anywhere.
 
+use std::slice::from_ref;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::Engine;
@@ -9,6 +10,17 @@ use serde_json::Value;
 
 /// It is valid both as a name and as base64 of text.
 const UNRELATED_WORD: &str = "b3b3c3c3d3d3";
+
+/// Whether it holds a `${VARIABLE}` or SOPS's `ENC[...]`. Flux writes their real text into the
+/// cluster's HelmRelease, where that looks public.
+pub fn is_filled_in(written: &Value) -> bool {
+    match written {
+        Value::String(text) => text.contains("${") || text.contains("ENC["),
+        Value::Array(items) => items.iter().any(is_filled_in),
+        Value::Object(fields) => fields.values().any(is_filled_in),
+        Value::Null | Value::Bool(_) | Value::Number(_) => false,
+    }
+}
 
 /// How much a decoy has in common with its secret.
 #[derive(Clone, Copy)]
@@ -47,15 +59,10 @@ impl Decoy {
     }
 
     fn value(&self, real: &Value, public: &[&Value]) -> Value {
-        // Flux writes substituted and decrypted text into the HelmRelease, where it looks public.
-        let is_filled_in = |written: &&Value| {
-            let text = written.as_str().unwrap_or_default();
-            *written != real && (text.contains("${") || text.starts_with("ENC["))
-        };
-        let public = if public.last().is_some_and(is_filled_in) {
-            &[]
-        } else {
-            public
+        // Maps are matched key by key, but a list's items may have moved.
+        let public = match public {
+            [.., written] if !written.is_object() && is_filled_in(written) => from_ref(written),
+            _ => public,
         };
         match real {
             Value::Object(fields) => {

@@ -11,6 +11,8 @@ use crate::actions::Change;
 use crate::apply::ownership;
 use crate::fields::{items, text};
 
+const IDENTITY_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "name", "namespace"];
+
 /// An object's kind and name.
 type Name = (String, String);
 
@@ -49,6 +51,16 @@ fn lines_of(value: &Value) -> Vec<String> {
     }
 }
 
+fn collect_keys<'a>(value: &'a Value, keys: &mut HashSet<&'a str>) {
+    for (key, value) in value.as_object().into_iter().flatten() {
+        keys.insert(key);
+        collect_keys(value, keys);
+    }
+    for item in items(value) {
+        collect_keys(item, keys);
+    }
+}
+
 /// For each real object, the one of its name, or else the next of its kind that has a new name.
 fn counterparts<'a>(real: &[Value], others: &'a [Value]) -> Vec<Option<&'a Value>> {
     let names: HashSet<_> = real.iter().map(name_of).collect();
@@ -68,7 +80,14 @@ fn counterparts<'a>(real: &[Value], others: &'a [Value]) -> Vec<Option<&'a Value
 impl Derived {
     /// Takes in one revision, and its renders from decoys if it has secrets. If none of those has
     /// succeeded, all its text is hidden.
-    pub(super) fn learn(&mut self, real: &[Value], with_decoys: Option<&[Vec<Value>]>) {
+    pub(super) fn learn(
+        &mut self,
+        real: &[Value],
+        with_decoys: Option<&[Vec<Value>]>,
+        lost_inputs: bool,
+    ) {
+        // Then nothing but a secret explains a name or a key that a render lacks.
+        let is_exact = !lost_inputs && with_decoys.is_some_and(|all| !all.is_empty());
         self.has_secrets |= with_decoys.is_some();
         let renders = match with_decoys {
             None => vec![real],
@@ -76,12 +95,25 @@ impl Derived {
             Some(renders) => renders.iter().map(Vec::as_slice).collect(),
         };
         for others in renders {
+            let mut known_keys = HashSet::new();
+            for other in others {
+                collect_keys(other, &mut known_keys);
+            }
             for (body, other) in real.iter().zip(counterparts(real, others)) {
                 let metadata = &body["metadata"];
+                let name = (!is_exact).then_some(&metadata["name"]);
                 let identity = json!({"apiVersion": body["apiVersion"], "kind": body["kind"],
-                    "metadata": {"name": metadata["name"], "namespace": metadata["namespace"]}});
+                    "metadata": {"name": name, "namespace": metadata["namespace"]}});
                 let findings = self.objects.entry(name_of(body)).or_default();
                 findings.compare(body, other.unwrap_or(&identity), "");
+                if is_exact {
+                    let mut keys = HashSet::new();
+                    collect_keys(body, &mut keys);
+                    let unknown = keys
+                        .difference(&known_keys)
+                        .filter(|key| !IDENTITY_KEYS.contains(key));
+                    findings.keys.extend(unknown.map(|key| (*key).to_owned()));
+                }
             }
         }
     }
@@ -241,7 +273,7 @@ mod tests {
 
     fn shown(real: &Value, with_decoys: &[Vec<Value>], live: Value) -> Change {
         let mut derived = Derived::default();
-        derived.learn(std::slice::from_ref(real), Some(with_decoys));
+        derived.learn(std::slice::from_ref(real), Some(with_decoys), false);
         let mut change = Change {
             id: ObjectId {
                 name: name_of(real).1,
