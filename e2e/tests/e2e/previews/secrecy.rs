@@ -209,11 +209,17 @@ fn an_object_that_another_release_left_shows_no_old_value() {
 
 #[test]
 fn a_secret_that_a_dropped_subchart_looked_up_is_hidden() {
+    drop_a_subchart(&json!([{"name": "sub", "version": "1.0.0"}]));
+    drop_a_subchart(&json!([]));
+}
+
+fn drop_a_subchart(declared: &Value) {
     let mut subject = Subject::new("diff-subchart", " {}");
     (subject.case).apply(secret("db", &json!({"pw": "mark/sub"})));
     let template = r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: sub}, data: {url:
         "{{ (lookup "v1" "Secret" .Release.Namespace "db").data.pw | b64dec | urlquery }}"}}"#;
     subject.chart = chart_with(" {}")
+        .metadata(&json!({"dependencies": declared}))
         .file(
             "charts/sub/Chart.yaml",
             "{apiVersion: v2, name: sub, version: 1.0.0}",

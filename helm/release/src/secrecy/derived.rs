@@ -96,7 +96,7 @@ impl Derived {
         };
         for others in renders {
             let mut known_keys = HashSet::new();
-            for other in others {
+            for other in others.iter().filter(|_| is_exact) {
                 collect_keys(other, &mut known_keys);
             }
             for (body, other) in real.iter().zip(counterparts(real, others)) {
