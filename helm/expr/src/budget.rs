@@ -4,7 +4,7 @@
 //! into an operation that makes a larger value first passes through a function that charges for it.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
 use cel::common::types::{
@@ -12,6 +12,7 @@ use cel::common::types::{
 };
 use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::check::children;
 
@@ -30,7 +31,11 @@ const REPEATED: &str = "@repeated";
 thread_local! {
     /// Each evaluation has a thread to itself.
     static REMAINING: Cell<usize> = const { Cell::new(BUDGET) };
-    static FIRST_CHARGE: Instant = Instant::now();
+}
+
+/// Counts the thread's processor time, so that a busy machine fails no sound expression.
+pub(crate) fn is_out_of_time() -> bool {
+    Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).is_ok_and(|used| used > MAX_TIME)
 }
 
 pub(crate) fn extension(environment: &mut Env) -> Result<(), DeclarationError> {
@@ -122,7 +127,7 @@ fn wrap(value: &mut IdedExpr, function: &str, constant: Option<LiteralValue>) {
 }
 
 fn charge<'b, 'v>(mut arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
-    if FIRST_CHARGE.with(Instant::elapsed) > MAX_TIME {
+    if is_out_of_time() {
         return Err(ExecutionError::Interrupted);
     }
     let times = arguments[1]

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 use std::thread;
 
-use cel::{Context, Deadline, Env, ExecutionError, IdedExpr, RuntimeOptions, extensions};
+use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions, extensions};
 use serde_json::Value;
 
 use crate::budget::{self, MAX_TIME};
@@ -132,9 +132,8 @@ impl Expression {
 
 impl Compiled {
     fn run<'a>(&self, find: impl Fn(&str) -> Option<&'a Value>) -> Result<bool, String> {
-        let deadline = Deadline::after(MAX_TIME);
         let mut context = Context::with_env(Arc::clone(&ENVIRONMENT));
-        context.set_interrupt(&deadline);
+        context.set_interrupt(&budget::is_out_of_time);
         for name in &self.variables {
             if let Some(value) = find(name) {
                 context.add_variable_from_value(name, to_cel(value));

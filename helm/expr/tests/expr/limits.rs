@@ -22,7 +22,7 @@ fn values_cannot_grow_without_end() {
         "'%s%s'.format([x, x])",
         "strings.quote(strings.quote(strings.quote(x)))",
         "base64.encode(bytes(x))",
-        "x.split('').join('--')",
+        "x.split('').join('--------')",
     ];
     for step in steps {
         let source = format!("[text]{} == []", format!(".map(x, {step})").repeat(20));
