@@ -11,7 +11,7 @@ use pinnace_record::{Labels, Release, Status, Time, UNFINISHED_LABEL, Unfinished
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::cluster::ApiError;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::session::Session;
 use crate::storage::{Encoded, Stored};
 use crate::traces::Traces;
@@ -261,12 +261,6 @@ impl Session {
                 || (base == Some(version) && status != Status::Superseded);
             if due && let Err(error) = self.supersede(version, None).await {
                 self.log_quoted(format!("failed to supersede revision {version}: {error}"));
-                // `helm rollback` does not wait for a pending revision. The caller must see its record.
-                if error.kind() == ErrorKind::Conflict
-                    && let Err(error) = self.reload().await
-                {
-                    self.log_quoted(format!("failed to list the revisions again: {error}"));
-                }
             }
         }
     }

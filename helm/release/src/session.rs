@@ -58,6 +58,20 @@ impl Session {
         self.storage.list().await
     }
 
+    /// Learns of revisions that were added while this session wrote its own, since `helm rollback`
+    /// waits for nobody. A failure is only logged: it takes nothing from the work that was done.
+    pub async fn catch_up(&self) {
+        let caught_up = async {
+            if !self.written().is_empty() && self.storage.is_overtaken().await? {
+                self.reload().await?;
+            }
+            Ok::<_, Error>(())
+        };
+        if let Err(error) = caught_up.await {
+            self.log_quoted(format!("failed to look for a later revision: {error}"));
+        }
+    }
+
     /// The number and status of every revision, oldest first.
     pub fn history(&self) -> Vec<(u64, Status)> {
         self.storage.history()

@@ -143,6 +143,15 @@ impl Storage {
         Ok(secret.map(|secret| secret.metadata.resource_version))
     }
 
+    /// Whether another writer has added a revision after the newest that is known.
+    pub async fn is_overtaken(&self) -> Result<bool> {
+        let Some((newest, _)) = self.history().pop() else {
+            return Ok(false);
+        };
+        let next = self.resource_version(newest.saturating_add(1)).await?;
+        Ok(next.is_some())
+    }
+
     /// Whether the API server answers from its storage.
     pub async fn is_reachable(&self) -> bool {
         let read = self.resource_version(0).await;

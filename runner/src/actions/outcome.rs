@@ -44,6 +44,8 @@ pub async fn describe(
 
     if lost {
         session.reload().await?;
+    } else {
+        session.catch_up().await;
     }
     let newest = session.history().last().map(|(version, _)| *version);
     let older = job

@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::{block_class, create_class, in_class};
 use crate::fixtures::{
-    exists, finish_job, held_hook, installed, message, open_slowly, probe, rendering, running_job,
-    saying,
+    exists, failing_hook, finish_job, held_hook, installed, message, open_slowly, probe, rendering,
+    running_job, saying,
 };
 
 /// Deletes a HelmRelease and leaves its release.
@@ -209,16 +209,22 @@ fn a_kinds_drift_watch_closes_with_its_last_release() {
 
 #[test]
 fn a_rollback_by_hand_during_an_upgrade_is_noticed() {
-    let case = Case::hosted("rolled-back-meanwhile", &[]);
-    let release = installed(&case, json!({}));
-    let hook = held_hook("after", "post-upgrade");
-    release.patch(json!({"values": {"message": "wanted", "objects": [hook]}}));
-    running_job(&case, "after");
-    (case.helm()).run(&["rollback", "app", "1", "--force-conflicts"]);
-    assert_eq!(message(&case), "hello");
-    finish_job(&case, "after");
-    let maps = case.api(kind::CONFIG_MAP);
-    maps.wait("app", "the spec's message", |it| {
-        it["data"]["message"] == "wanted"
-    });
+    // Helm's rollback writes to the first revision only if that one is deployed.
+    let failing = rendering(&[failing_hook("check", "post-install")]);
+    for (name, first) in [("deployed", json!({})), ("failed", failing)] {
+        let case = Case::hosted(&format!("rolled-back-to-{name}"), &[]);
+        let release = probe(&case, first);
+        let history = format!("1 {name}");
+        eventually(&history, || (release.history() == history).then_some(()));
+        let hook = held_hook("after", "post-upgrade");
+        release.patch(json!({"values": {"message": "wanted", "objects": [hook]}}));
+        running_job(&case, "after");
+        (case.helm()).run(&["rollback", "app", "1", "--force-conflicts"]);
+        assert_eq!(message(&case), "hello");
+        finish_job(&case, "after");
+        let maps = case.api(kind::CONFIG_MAP);
+        maps.wait("app", "the spec's message", |it| {
+            it["data"]["message"] == "wanted"
+        });
+    }
 }
