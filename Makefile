@@ -9,6 +9,10 @@ CLUSTER := .cluster/dev
 PROGRAMS := --bin pinnace --bin pinnace-manager --bin pinnace-runner
 SCRIPTS = $(shell grep -rlE '^(.!/.*sh$$|. shellcheck shell=)' .cargo .ci deploy e2e)
 
+# Rarer garbage collection leaves the API servers and helm-controller more of the processor.
+test soak compare: export GOGC := 400
+test soak compare: export GOMEMLIMIT := 3GiB
+
 .PHONY: help demo test soak bench compare up down images dist generate lint build tools
 
 help: ## List these targets
@@ -33,10 +37,9 @@ bench: tools ## Time Pinnace beside helm-controller and Helm; see docs/performan
 	cargo build --locked --release --workspace --bins
 	"$(CARGO_TARGET_DIR)/release/pinnace-bench" $(BENCH_FLAGS)
 
-# Rarer garbage collection leaves the API server and helm-controller more of the processor.
 compare: tools ## Run random histories on Pinnace and helm-controller; see docs/comparing.md for COMPARE_FLAGS
 	cargo build --locked --release --workspace --bins
-	GOGC=400 GOMEMLIMIT=3GiB "$(CARGO_TARGET_DIR)/release/pinnace-compare" $(COMPARE_FLAGS)
+	"$(CARGO_TARGET_DIR)/release/pinnace-compare" $(COMPARE_FLAGS)
 
 up: build ## Start a local cluster with Pinnace, or redeploy to it; HELM_FLAGS go to the chart
 	@e2e/up $(CLUSTER) $(HELM_FLAGS)

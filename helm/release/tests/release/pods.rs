@@ -57,16 +57,15 @@ fn progress_names_what_holds_a_workload_back() {
     let unpullable =
         deployment("web", "imagePullPolicy: Never").replace("busybox:dev", "absent:dev");
     let quota = "---\n{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {pods: 0}}}\n";
+    // With no probe it would be available for the moment that it runs.
+    let crashing = "command: [sh, -c, 'exit 7'], readinessProbe: {exec: {command: ['false']}}";
     for (template, cause) in [
         (unpullable, "container app: ErrImageNeverPull"),
         (
             deployment("web", "resources: {requests: {cpu: 1000}}"),
             "Insufficient cpu",
         ),
-        (
-            deployment("web", "command: [sh, -c, 'exit 7']"),
-            "exited with code 7",
-        ),
+        (deployment("web", crashing), "exited with code 7"),
         (deployment("web", "") + quota, "quota: none"),
     ] {
         let rig = rig();

@@ -153,7 +153,8 @@ fn a_hook_with_a_generated_name_or_a_ttl_runs_once() {
     assert_eq!(generated.len(), 1);
     finish_job(&case, generated[0].name());
 
-    release.wait_message("/expiring");
+    // The record names the Job by the time that it is awaited.
+    release.wait_message(&format!("waiting for Job/{}/expiring", case.namespace()));
     let (_, runner) = runner_of(&class);
     runner.signal("STOP");
     finish_job(&case, "expiring");
