@@ -1,6 +1,6 @@
 //! The real `helm` and `flux` commands, on our releases and we on theirs.
 
-use pinnace_e2e::{Artifact, Case, Chart, Tool, documents, kind};
+use pinnace_e2e::{Artifact, Case, Chart, Object, Tool, documents, kind};
 use serde_json::json;
 
 use crate::applying::release_with_crd;
@@ -121,6 +121,8 @@ fn flux_gets_suspends_and_resumes() {
     };
     assert_eq!(row(), "app 1.0.0 False True");
     flux.run(&["suspend", "helmrelease", "app"]);
+    // The manager learns of the chart from another watch, which may be the quicker.
+    release.wait("suspension", Object::is_observed);
     case.publish("app", &Chart::probe().version("1.1.0"));
     assert_eq!(row(), "app 1.0.0 True True");
     flux.run(&["resume", "helmrelease", "app"]);

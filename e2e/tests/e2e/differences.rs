@@ -6,7 +6,7 @@ use rand::{Rng, SeedableRng, rngs::StdRng};
 use serde_json::json;
 
 use crate::fixtures::{assert_contains, config_map, exists, installed, message, probe, saying};
-use crate::remote::through_provider;
+use crate::remote::{is_failing, through_provider};
 use crate::removal::{held, let_go};
 
 /// With these, only a watch can move a waiting release.
@@ -15,12 +15,6 @@ const NO_POLLING: [&str; 3] = [
     "--min-retry-delay=1h",
     "--max-retry-delay=1h",
 ];
-
-fn is_failing(release: &Object) -> bool {
-    release
-        .condition("Ready")
-        .is_some_and(|c| c.status == "False")
-}
 
 #[test]
 fn waiting_releases_wake_on_the_event() {

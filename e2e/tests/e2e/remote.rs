@@ -28,11 +28,16 @@ pub fn through(case: &Case, key: &str, kubeconfig: &Value) -> Value {
     json!({"serviceAccountName": null, "kubeConfig": {"secretRef": {"name": "remote"}}})
 }
 
+/// The manager may see a release before its source's status, which is no failure.
+pub fn is_failing(release: &Object) -> bool {
+    let ready = release.condition("Ready");
+    ready.is_some_and(|c| c.status == "False" && c.reason != "SourceNotReady")
+}
+
 /// Waits until the release reports a failure, and returns its message.
 fn refusal(case: &Case, spec: Value) -> String {
-    let refused = |r: &Object| r.condition("Ready").is_some_and(|c| c.status == "False");
     probe(case, spec)
-        .wait("a refusal", refused)
+        .wait("a refusal", is_failing)
         .message()
         .into()
 }

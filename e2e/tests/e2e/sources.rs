@@ -1,6 +1,6 @@
 //! Where charts come from.
 
-use pinnace_e2e::{Artifact, Case, Chart, Program, Server, Source, kind};
+use pinnace_e2e::{Artifact, Case, Chart, Object, Program, Server, Source, kind};
 use serde_json::{Value, json};
 
 use crate::fixtures::{assert_contains, exists, installed};
@@ -201,10 +201,9 @@ fn a_download_is_retried() {
     server.put(&path, artifact.bytes.clone());
     release.ready_at(1);
     let reported = release.events();
-    assert!(
-        !reported.iter().any(|e| e.text("/message").contains("503")),
-        "{reported:?}"
-    );
+    // The namespace's random name may hold the bare number.
+    let tells = |event: &Object| event.text("/message").contains("503 Service Unavailable");
+    assert!(!reported.iter().any(tells), "{reported:?}");
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn gated(spec: &Value) -> Value {
 }
 
 fn edit_and_open(case: &Case, release: &Release, edit: Value) {
-    release.wait_message("Gate/");
+    release.wait_message("waiting for Gate/");
     release.patch(edit);
     open_slowly(case, release);
 }
@@ -75,7 +75,7 @@ fn a_deletion_ends_the_wait_unless_the_release_is_to_stay() {
     assert!(!exists(&case, "app") && !exists(&case, "after"));
 
     let release = probe(&case, spec);
-    release.wait_message("Gate/");
+    release.wait_message("waiting for Gate/");
     release.patch(json!({"suspend": true}));
     release.delete();
     open_slowly(&case, &release);

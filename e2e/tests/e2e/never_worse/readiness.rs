@@ -33,7 +33,7 @@ fn all_objects_must_be_ready_at_the_same_time() {
     let release = with_a_widget(&widgets, &json!({"values": {"gate": 1}}));
     report(&widgets, "True");
     release.wait("the Gate alone", |it| {
-        it.message().contains("Gate/") && !it.message().contains("more")
+        it.message().contains("waiting for Gate/") && !it.message().contains("more")
     });
     report(&widgets, "False");
     release.wait_message("more");
@@ -51,22 +51,25 @@ fn all_objects_must_be_ready_at_the_same_time() {
 fn a_new_resources_controller_gets_time_to_report() {
     let case = Case::new("slow-to-speak");
     let widgets = Widgets(&case);
-    let release = with_a_widget(&widgets, &json!({"values": {"gate": 1}}));
-    case.open_gate("app", 1);
-    // Silence is taken for readiness in the end, but only after the wait has said why it lasts.
-    release.wait_message("has not reported on it yet");
+    let release = with_a_widget(&widgets, &json!({}));
     release.ready_at(1);
+    // Silence is taken for readiness in the end, but only after the wait has said why it lasts.
+    // The status may skip so short a wait; the log skips nothing.
+    let event = release.event("InstallSucceeded");
+    let log = event.text("/metadata/annotations/pinnace.dev~1log");
+    assert_contains(log, &["/w: its controller has not reported on it yet"]);
 }
 
 #[test]
 fn an_object_that_is_deleted_during_the_wait_is_missed() {
     let case = Case::new("deleted-in-wait");
-    let spec = json!({"values": {"gate": 1}, "timeout": "15s"});
+    // Only the timeout ends this wait, and it must outlast all the steps below.
+    let spec = json!({"values": {"gate": 1}, "timeout": "40s"});
     let release = probe(
         &case,
         with_objects(&[config_map("lost", &json!({}))], &spec),
     );
-    release.wait_message("Gate/");
+    release.wait_message("waiting for Gate/");
     // The second look at why the Gate is shut comes after the wait's first second.
     case.api(kind::GATE).patch_status(
         "app",
@@ -84,7 +87,7 @@ fn an_object_that_is_deleted_during_the_wait_is_missed() {
 fn a_failure_that_passes_at_once_does_not_fail_the_release() {
     let case = Case::new("stale-failure");
     let release = probe(&case, json!({"values": {"gate": 1}}));
-    release.wait_message("Gate/");
+    release.wait_message("waiting for Gate/");
     // A controller that has seen the new spec may clear its old condition only in a second write.
     let stalled = json!([{"type": "Stalled", "status": "True", "reason": "Old"}]);
     for conditions in [stalled, json!([])] {

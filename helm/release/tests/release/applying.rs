@@ -56,7 +56,7 @@ fn either_method_drops_our_fields_and_keeps_those_of_others() {
 #[test]
 fn custom_resources_are_merged_client_side() {
     let mut rig = Rig::new();
-    rig.cluster.install_crds(&[rig.widget_crd(&["v1"])]);
+    rig.install_widget_crd(&rig.widget_crd(&["v1"]));
     rig.execution.apply_method = Some(ClientSide);
     rig.install(&rig.widget("v1", "w", "{size: 1, gone: soon}"))
         .unwrap();

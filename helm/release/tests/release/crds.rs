@@ -139,7 +139,7 @@ fn a_template_error_installs_no_crd_unless_the_template_looks_for_it() {
 fn a_removed_version_blocks_no_upgrade_and_leaks_nothing() {
     let rig = Rig::new();
     let mut crd = rig.widget_crd(&["v2", "v1"]);
-    rig.cluster.install_crds(&[crd.clone()]);
+    rig.install_widget_crd(&crd);
     rig.install(&(rig.widget("v1", "moved", "{}") + &rig.widget("v1", "dropped", "{}")))
         .unwrap();
     let uid = rig
@@ -165,7 +165,7 @@ fn a_removed_version_blocks_no_upgrade_and_leaks_nothing() {
 #[test]
 fn a_removed_kind_blocks_no_uninstall_but_an_outage_does() {
     let rig = Rig::new();
-    rig.cluster.install_crds(&[rig.widget_crd(&["v1"])]);
+    rig.install_widget_crd(&rig.widget_crd(&["v1"]));
     let hook = rig.widget(
         "v1",
         "hook\n  annotations: {helm.sh/hook: pre-delete}",

@@ -243,6 +243,18 @@ impl Rig {
                 "versions": versions.iter().enumerate().map(version).collect::<Vec<_>>()}})
     }
 
+    /// Installs a [`Self::widget_crd`] that serves `v1`, and waits until discovery lists it, which
+    /// comes after it is established.
+    pub fn install_widget_crd(&self, crd: &Value) {
+        self.cluster.install_crds(std::slice::from_ref(crd));
+        let probe = chart(&self.widget("v1", "w", "{}"));
+        pinnace_e2e::eventually("discovery lists the kind", || {
+            let (desired, execution) = (desired(&probe), &self.execution);
+            self.act(async |session| session.preview_install(desired, execution).await)
+                .ok()
+        });
+    }
+
     pub fn widget(&self, version: &str, name: &str, spec: &str) -> String {
         format!(
             "---\napiVersion: {}/{version}\nkind: Widget\nmetadata:\n  name: {name}\nspec: {spec}\n",

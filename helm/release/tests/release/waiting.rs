@@ -96,7 +96,7 @@ fn a_timeout_names_the_object_under_either_rules() {
 #[test]
 fn health_checks_judge_their_kinds() {
     let mut rig = Rig::new();
-    rig.cluster.install_crds(&[rig.widget_crd(&["v1"])]);
+    rig.install_widget_crd(&rig.widget_crd(&["v1"]));
     let check = HealthCheck {
         api_version: format!("{}/v1", rig.group()),
         kind: "Widget".to_owned(),
