@@ -1,7 +1,7 @@
 //! A fault of the API server spends no retry and makes no revision.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use pinnace_e2e::{Case, Chart, Controller, Fault, Program, Proxy, eventually, kind};
 use serde_json::json;
@@ -106,16 +106,19 @@ fn an_outage_does_not_count_against_the_timeout() {
     let proxy = Proxy::before(case.cluster());
     let _manager = behind(&proxy, &case, &[]);
     let release = installed(&case, json!({"upgrade": {"remediation": {"retries": 1}}}));
-    release.patch(json!({"timeout": "5s", "values": {"gate": 1}}));
-    case.wait_gate("app", 1);
-    let outage = std::time::Instant::now();
-    let refused = spoil(&proxy, Fault::BadGateway, 0..usize::MAX, |it| {
+    // The wait's own watch is the last request to pass, so no slowness uses the timeout up first.
+    let waiting = AtomicBool::new(false);
+    let requests = spoil(&proxy, Fault::BadGateway, 1..usize::MAX, move |it| {
+        let is_watch = it.contains("/gates?") && it.contains("watch=true");
         it.starts_with("pinnace-runner/")
+            && (waiting.fetch_or(is_watch, Ordering::Relaxed) || is_watch)
     });
-    eventually("twice the timeout", || {
-        (outage.elapsed().as_secs() >= 10).then_some(())
+    release.patch(json!({"timeout": "5s", "values": {"gate": 1}}));
+    eventually("the wait", || (requests() > 0).then_some(()));
+    let outage = std::time::Instant::now();
+    eventually("refusals for twice the timeout", || {
+        (requests() > 1 && outage.elapsed().as_secs() >= 10).then_some(())
     });
-    assert!(refused() > 0);
     case.open_gate("app", 1);
     proxy.spoil(|_| None);
     assert!(release.ready_at(2)["status"]["failures"].is_null());
@@ -189,7 +192,6 @@ fn a_renewal_that_gets_no_answer_does_not_cost_the_lease() {
     });
     let flags = [
         "--enable-leader-election=true",
-        "--leader-election-renew-deadline=15s",
         "--leader-election-retry-period=1s",
     ];
     let manager = behind(&proxy, &case, &flags);

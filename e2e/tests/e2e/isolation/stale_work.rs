@@ -29,7 +29,8 @@ fn fail_gate(case: &Case) {
 fn a_successor_of_the_same_name_gets_nothing_of_its_predecessors() {
     let case = Case::hosted("successor", &[]);
     let remediated = json!({"install": {"remediation": {"remediateLastFailure": true}}});
-    probe(&case, merged(json!({"values": {"gate": 1}}), &remediated)).wait_message("Gate/");
+    let predecessor = probe(&case, merged(json!({"values": {"gate": 1}}), &remediated));
+    predecessor.wait_message("waiting for Gate/");
     abandon(&case, "app");
     let successor = case.declare("app", merged(saying("successor"), &remediated));
     successor.wait("the earlier writer", |it| {
@@ -100,7 +101,7 @@ fn an_edit_of_drift_detection_does_not_stop_an_upgrade() {
     let case = Case::hosted("drift-edit", &[]);
     let release = installed(&case, json!({}));
     release.patch(json!({"values": {"gate": 1}}));
-    release.wait_message("Gate/");
+    release.wait_message("waiting for Gate/");
     release.patch(json!({"driftDetection": {"mode": "enabled"}}));
     open_slowly(&case, &release);
     release.ready_at(2);
@@ -112,7 +113,7 @@ fn a_suspension_defers_the_remediation_until_the_release_is_resumed() {
     let case = Case::hosted("suspended", &[]);
     let release = installed(&case, json!({"upgrade": {"remediation": {"retries": 1}}}));
     release.patch(json!({"values": {"gate": 1}}));
-    release.wait_message("Gate/");
+    release.wait_message("waiting for Gate/");
     release.patch(json!({"suspend": true}));
     fail_gate(&case);
     release.wait("the suspension", |it| {

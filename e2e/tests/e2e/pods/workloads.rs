@@ -1,6 +1,6 @@
 //! Releases of real workloads, through real runner pods.
 
-use pinnace_e2e::{Case, kind, merged};
+use pinnace_e2e::{Case, eventually, kind, merged};
 use serde_json::{Value, json};
 
 use crate::fixtures::{
@@ -134,9 +134,11 @@ fn flux_checks_the_installation_and_reads_its_logs() {
     installed(&case, json!({}));
     // The command prints its verdicts on standard error, and fails if one is bad.
     case.cluster().flux("flux-system").run(&["check"]);
-    let log = case
-        .flux()
-        .run(&["logs", "--kind=HelmRelease", "--name=app"]);
+    // The outcome is logged after the status is written.
+    let log = eventually("the outcome in the log", || {
+        let log = (case.flux()).run(&["logs", "--kind=HelmRelease", "--name=app"]);
+        log.contains("Helm install succeeded").then_some(log)
+    });
     let subject = format!("HelmRelease/app.{}", case.namespace());
-    assert_contains(&log, &[&subject, "Helm install succeeded"]);
+    assert_contains(&log, &[&subject]);
 }

@@ -1,6 +1,6 @@
 //! Releases that wait for ever, and those around them.
 
-use pinnace_e2e::{Case, Chart, Release, eventually, kind, merged};
+use pinnace_e2e::{Case, Chart, Object, Release, eventually, kind, merged};
 use serde_json::json;
 
 use super::props::{Class, gated, lasting};
@@ -21,12 +21,16 @@ fn fifty_stuck_releases_hold_up_neither_another_namespace_nor_a_fix() {
 
     class.probe(&other, "early", json!({})).ready_at(1);
     let releases = stuck.api(kind::HELM_RELEASE);
-    let queued = releases.wait_any("", "the namespace's cap to be named", |release| {
-        release.message().contains("maxRunnersPerNamespace")
+    let names_cap = |it: &&Object| it.message().contains("maxRunnersPerNamespace");
+    // While a runner starts, the release that will get it names the cap too.
+    let all = releases.wait_all("", "the namespace's cap to be reached", |all| {
+        let served = all.iter().filter(|it| it.message().contains("on runner"));
+        all.iter().any(|it| names_cap(&it)) && served.count() == stuck.api(kind::POD).list("").len()
     });
+    let queued = all.iter().find(names_cap).unwrap();
     class.probe(&other, "late", json!({})).ready_at(1);
 
-    let queued = Release::new(stuck.cluster(), &queued);
+    let queued = Release::new(stuck.cluster(), queued);
     queued.patch(gated(0));
     queued.ready();
     let running = eventually("a release that waits for its gate", || {
@@ -36,10 +40,7 @@ fn fifty_stuck_releases_hold_up_neither_another_namespace_nor_a_fix() {
     stuck.open_gate(running.get().name(), 1);
     running.ready();
 
-    let ready = releases
-        .list("")
-        .into_iter()
-        .filter(pinnace_e2e::Object::is_ready);
+    let ready = releases.list("").into_iter().filter(Object::is_ready);
     assert_eq!(ready.count(), 2);
     let pods = class.pods().into_iter();
     assert!(

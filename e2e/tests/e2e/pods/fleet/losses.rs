@@ -227,12 +227,12 @@ fn a_chart_that_exhausts_its_runner_fails_alone() {
     // Two more pod starts' worth of time, in which a tight loop would have gone round.
     installed(&case, json!({}));
     installed(&Case::installed("bystander"), json!({}));
-    // The class keeps each failed pod, with the time at which it was made.
+    // The class keeps each failed pod. Its end dates the try, which may have taken an idle runner.
     let pods = class.pods().into_iter();
-    let ending = "/status/containerStatuses/0/state/terminated/reason";
-    let failed = pods.filter(|pod| pod.text(ending) == "OOMKilled");
-    let made = |pod: Object| pod.text("/metadata/creationTimestamp").parse::<Timestamp>();
-    let mut tries: Vec<_> = failed.map(|pod| made(pod).unwrap().as_second()).collect();
+    let ending = |field: &str| format!("/status/containerStatuses/0/state/terminated/{field}");
+    let failed = pods.filter(|pod| pod.text(&ending("reason")) == "OOMKilled");
+    let ended = |pod: Object| pod.text(&ending("finishedAt")).parse::<Timestamp>();
+    let mut tries: Vec<_> = failed.map(|pod| ended(pod).unwrap().as_second()).collect();
     tries.sort_unstable();
     assert!(
         !tries.is_empty() && tries.is_sorted_by(|a, b| b - a >= 25),

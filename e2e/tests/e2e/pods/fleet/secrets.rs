@@ -1,7 +1,7 @@
 //! Values from Secrets stay out of all that people read.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pinnace_e2e::{Case, Chart, kind, merged};
+use pinnace_e2e::{Case, Chart, eventually, kind, merged};
 use serde_json::{Value, json};
 
 use super::props::{Class, MANAGERS, RUNNERS, SYSTEM, lasting};
@@ -41,6 +41,15 @@ const DRIFTING: &str = "\
 const LEAVING: &str = "\
 {apiVersion: v1, kind: ConfigMap, data: { {{ .Values.password | quote }}: x }, \
  metadata: {name: leaving, annotations: {helm.sh/hook: pre-delete}}}";
+
+/// The logs of these pods, once they hold `parts`. None can be read while a pod starts or goes.
+fn logs(case: &Case, namespace: &str, pods: &str, parts: &[&str]) -> String {
+    let kubectl = case.cluster().kubectl(namespace);
+    eventually(&format!("logs of {pods} with {parts:?}"), || {
+        let log = kubectl.try_run(&["logs", "--selector", pods, "--tail=-1"]);
+        (log.ok()).filter(|log| parts.iter().all(|part| log.contains(part)))
+    })
+}
 
 #[test]
 fn a_value_from_a_secret_is_in_no_status_event_or_log() {
@@ -89,10 +98,7 @@ fn a_value_from_a_secret_is_in_no_status_event_or_log() {
         seen.extend(case.api(kind).list("").iter().map(|it| it.to_string()));
     }
     for (namespace, pods) in [(case.namespace(), RUNNERS), (SYSTEM, MANAGERS)] {
-        let kubectl = case.cluster().kubectl(namespace);
-        let log = kubectl.run(&["logs", "--selector", pods, "--tail=-1"]);
-        assert_contains(&log, &["cannot be rendered", "***"]);
-        seen.push(log);
+        seen.push(logs(&case, namespace, pods, &["cannot be rendered", "***"]));
     }
     let within_a_login = BASE64_STANDARD.encode(&MARKER[1..16]);
     for text in seen {
@@ -177,9 +183,7 @@ fn no_value_reaches_a_condition_an_event_or_a_config_map() {
             assert!(!object.to_string().contains("MARK"), "{}", *object);
         }
     }
-    let log = case
-        .kubectl()
-        .run(&["logs", "--selector", RUNNERS, "--tail=-1"]);
+    let log = logs(&case, case.namespace(), RUNNERS, &[]);
     assert!(!log.contains("MARK"), "{log}");
     for (verb, name, shown) in [
         ("status", "existing", "login failed: MARKexisting"),
@@ -187,6 +191,10 @@ fn no_value_reaches_a_condition_an_event_or_a_config_map() {
         ("logs", "star", "MARKstar"),
         ("plan", "planned", "MARKd%2Fs"),
     ] {
-        assert_contains(&pinnace(&case, &[verb, name]).succeeds(), &[shown]);
+        // A render that fails is tried again, and a job's log has no details until its Event.
+        eventually(shown, || {
+            let said = pinnace(&case, &[verb, name]).succeeds();
+            said.contains(shown).then_some(())
+        });
     }
 }

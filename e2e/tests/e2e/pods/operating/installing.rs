@@ -35,7 +35,7 @@ fn pinnace_is_installed_checked_repaired_and_drained() {
     (case.helm()).run(&[&upgrade[..], &["--reset-then-reuse-values", change]].concat());
 
     release.patch(json!({"values": {"gate": 1}}));
-    release.wait_message("on runner");
+    release.wait_message("waiting for Gate");
     let mut log = pinnace(&case, &["logs", "app"]);
     log.succeeds();
     assert_eq!(log.stdout().matches("rendering probe").count(), 1);
