@@ -280,6 +280,12 @@ async fn compare(
         let derived = Box::pin(session.derived_from_secrets(&preview, &desired, public));
         hidden = (derived.await).map_err(|error| redacted(&error.summary()))?;
     }
+    if hidden.hides_all() {
+        Console::new().warn(
+            "the chart does not render with decoys for its secrets, so its values are all hidden; \
+             --reveal shows them",
+        );
+    }
     let mut outline = plan::outline(preview, &hidden);
     for text in outline.texts_mut() {
         *text = masks.redactor().redact(text).into_owned();

@@ -18,6 +18,7 @@ pub(crate) use self::decoy::Decoy;
 use self::decoy::Likeness;
 pub use self::decoy::is_filled_in;
 pub use self::derived::Derived;
+use self::derived::Vocabulary;
 use crate::actions::Preview;
 use crate::error::{ErrorKind, Result};
 use crate::options::{CrdPolicy, Desired};
@@ -40,8 +41,18 @@ struct Renders {
     real: Vec<Value>,
     /// Each render that succeeded. `None` if the revision has nothing to do with any Secret.
     with_decoys: Option<Vec<Vec<Value>>>,
-    /// Those renders lacked more than the secrets, so they may lack objects for that reason.
-    lost_inputs: bool,
+    /// If none of those has succeeded, what the chart gives for the public values alone.
+    without_secrets: Vec<Value>,
+}
+
+impl Renders {
+    /// The render that has least to do with any secret.
+    fn most_public(&self) -> &[Value] {
+        match &self.with_decoys {
+            None => &self.real,
+            Some(renders) => renders.last().unwrap_or(&self.without_secrets),
+        }
+    }
 }
 
 impl Session {
@@ -87,13 +98,11 @@ impl Session {
                 .transpose()
         };
         let (stored, next) = tokio::try_join!(stored, next)?;
+        let revisions = || stored.iter().chain(&next);
+        let vocabulary = Vocabulary::of(revisions().flat_map(Renders::most_public));
         let mut derived = Derived::default();
-        for renders in stored.iter().chain(&next) {
-            derived.learn(
-                &renders.real,
-                renders.with_decoys.as_deref(),
-                renders.lost_inputs,
-            );
+        for renders in revisions() {
+            derived.learn(&renders.real, renders.with_decoys.as_deref(), &vocabulary);
         }
         derived.note_stored(stored.iter().flat_map(|renders| &renders.real));
         Ok(derived)
@@ -107,11 +116,9 @@ impl Session {
         public: &[&Values],
         lost_inputs: bool,
     ) -> Result<Renders> {
-        let (mut with_decoys, mut sees_secrets) = (Vec::new(), false);
-        for likeness in [Likeness::SameShape, Likeness::Unrelated] {
-            let decoy = Arc::new(Decoy::new(likeness));
+        let render = async |values, decoy| {
             let desired = Desired {
-                values: decoy.values(&release.config, public),
+                values,
                 schemas: None,
                 ..desired.clone()
             };
@@ -119,17 +126,27 @@ impl Session {
                 release: release.clone(),
                 is_upgrade,
                 reuse: None,
-                decoy: Some(decoy.clone()),
+                decoy: Some(decoy),
             };
             match self.prepare(desired, draft, CrdsFirst::Never).await {
-                Ok(prepared) => with_decoys.push(bodies(&prepared.release)?),
-                Err(error) if error.kind() == ErrorKind::Action => {}
-                Err(error) => return Err(error),
+                Ok(prepared) => bodies(&prepared.release).map(Some),
+                Err(error) if error.kind() == ErrorKind::Action => Ok(None),
+                Err(error) => Err(error),
             }
+        };
+        let (mut with_decoys, mut sees_secrets) = (Vec::new(), false);
+        for likeness in [Likeness::SameShape, Likeness::Unrelated] {
+            let decoy = Arc::new(Decoy::new(likeness));
+            with_decoys.extend(render(decoy.values(&release.config, public), decoy.clone()).await?);
             sees_secrets |= decoy.was_used();
             if !sees_secrets {
                 break;
             }
+        }
+        let mut without_secrets = Vec::new();
+        if let Some(&values) = public.last().filter(|_| with_decoys.is_empty()) {
+            let decoy = Arc::new(Decoy::new(Likeness::Unrelated));
+            without_secrets = render(values.clone(), decoy).await?.unwrap_or_default();
         }
         let real = bodies(release)?;
         // A chart may make a password up, and use it outside the Secret that it keeps it in.
@@ -140,7 +157,7 @@ impl Session {
         Ok(Renders {
             real,
             with_decoys,
-            lost_inputs,
+            without_secrets,
         })
     }
 }

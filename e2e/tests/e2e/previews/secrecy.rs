@@ -179,12 +179,21 @@ fn errors_and_refusals_quote_no_secret() {
 
 #[test]
 fn a_chart_that_takes_no_decoy_has_all_its_values_hidden() {
-    let strict = r#"{{ if ne .Values.pw "mark/exact" }}{{ fail "wrong" }}{{ end }}
-  url: {{ urlquery .Values.pw }}"#;
-    let subject = Subject::new("diff-strict", strict);
-    subject.set_password("mark/exact");
-    let shown = subject.diff(Some(from_secret(&json!({}))), 1, "mark%2Fexact");
-    assert_contains(&shown, &["# create ConfigMap/", "+  url: '*** (1)'"]);
+    let data = r#"
+  url: {{ urlquery .Values.pw | quote }}
+  {{ .Values.pw | default "none" | trimPrefix "mark/" }}: x
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Values.pw | default "none" | base }}}}"#;
+    // Names and keys are known to be public only if the chart renders without the secret.
+    for (default, expected) in [("mark/exact", "+  url: '*** ("), ("", "+  '*** (")] {
+        let check = format!(
+            r#"{{{{ if ne (.Values.pw | default "{default}") "mark/exact" }}}}{{{{ fail "wrong" }}}}{{{{ end }}}}"#
+        );
+        let subject = Subject::new("diff-strict", &format!("{check}{data}"));
+        subject.set_password("mark/exact");
+        let shown = subject.diff(Some(from_secret(&json!({}))), 1, "exact");
+        assert_contains(&shown, &["# create ConfigMap/", expected, "--reveal"]);
+    }
 }
 
 #[test]
@@ -216,8 +225,9 @@ fn a_secret_that_a_dropped_subchart_looked_up_is_hidden() {
 fn drop_a_subchart(declared: &Value) {
     let mut subject = Subject::new("diff-subchart", " {}");
     (subject.case).apply(secret("db", &json!({"pw": "mark/sub"})));
-    let template = r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: sub}, data: {url:
-        "{{ (lookup "v1" "Secret" .Release.Namespace "db").data.pw | b64dec | urlquery }}"}}"#;
+    let template = r#"{{ $pw := (lookup "v1" "Secret" .Release.Namespace "db").data.pw | b64dec }}
+{{- $word := replace "/" "-" $pw }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ $word }}}, data: { {{ $word }}: "{{ urlquery $pw }}"}}"#;
     subject.chart = chart_with(" {}")
         .metadata(&json!({"dependencies": declared}))
         .file(
@@ -227,10 +237,9 @@ fn drop_a_subchart(declared: &Value) {
         .file("charts/sub/templates/all.yaml", template);
     subject.install(json!({}));
     subject.chart = chart_with(" {}");
-    assert_contains(
-        &subject.diff(None, 1, "mark%2Fsub"),
-        &["# delete ConfigMap/"],
-    );
+    let shown = subject.diff(None, 1, "mark%2Fsub");
+    assert_contains(&shown, &["# delete ConfigMap/"]);
+    assert!(!shown.contains("mark-sub"), "{shown}");
 }
 
 #[test]

@@ -11,7 +11,19 @@ use crate::actions::Change;
 use crate::apply::ownership;
 use crate::fields::{items, text};
 
-const IDENTITY_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "name", "namespace"];
+/// Keys that are never hidden. A Secret's data is found by them, to be masked.
+const FRAME: [&str; 10] = [
+    "apiVersion",
+    "kind",
+    "metadata",
+    "name",
+    "namespace",
+    "labels",
+    "annotations",
+    "spec",
+    "data",
+    "stringData",
+];
 
 /// An object's kind and name.
 type Name = (String, String);
@@ -23,13 +35,31 @@ pub struct Derived {
     /// The objects that a stored revision has.
     stored: HashSet<Name>,
     has_secrets: bool,
+    hides_all: bool,
+}
+
+/// The names and keys that some render gives without any secret. All others are hidden.
+pub(super) struct Vocabulary<'a> {
+    names: HashSet<Name>,
+    keys: HashSet<&'a str>,
+}
+
+impl<'a> Vocabulary<'a> {
+    pub fn of(bodies: impl IntoIterator<Item = &'a Value>) -> Self {
+        let (mut names, mut keys) = (HashSet::new(), HashSet::from(FRAME));
+        for body in bodies {
+            names.insert(name_of(body));
+            collect_keys(body, &mut keys);
+        }
+        Self { names, keys }
+    }
 }
 
 #[derive(Default)]
 struct Findings {
     /// Lines and numbers that some render from decoys did not give.
     secret: HashSet<String>,
-    /// Keys in whose place such a render has others.
+    /// Keys that are not in the vocabulary, or in whose place such a render has others.
     keys: HashSet<String>,
     /// The fields of secret lines, as JSON pointers. The server may respell a value, such as `0.5`.
     fields: HashSet<String>,
@@ -84,38 +114,35 @@ impl Derived {
         &mut self,
         real: &[Value],
         with_decoys: Option<&[Vec<Value>]>,
-        lost_inputs: bool,
+        vocabulary: &Vocabulary,
     ) {
-        // Then nothing but a secret explains a name or a key that a render lacks.
-        let is_exact = !lost_inputs && with_decoys.is_some_and(|all| !all.is_empty());
         self.has_secrets |= with_decoys.is_some();
+        self.hides_all |= with_decoys.is_some_and(<[_]>::is_empty);
         let renders = match with_decoys {
             None => vec![real],
             Some([]) => vec![&[][..]],
             Some(renders) => renders.iter().map(Vec::as_slice).collect(),
         };
         for others in renders {
-            let mut known_keys = HashSet::new();
-            for other in others.iter().filter(|_| is_exact) {
-                collect_keys(other, &mut known_keys);
-            }
             for (body, other) in real.iter().zip(counterparts(real, others)) {
                 let metadata = &body["metadata"];
-                let name = (!is_exact).then_some(&metadata["name"]);
+                let is_known = vocabulary.names.contains(&name_of(body));
+                let name = is_known.then_some(&metadata["name"]);
                 let identity = json!({"apiVersion": body["apiVersion"], "kind": body["kind"],
                     "metadata": {"name": name, "namespace": metadata["namespace"]}});
                 let findings = self.objects.entry(name_of(body)).or_default();
                 findings.compare(body, other.unwrap_or(&identity), "");
-                if is_exact {
-                    let mut keys = HashSet::new();
-                    collect_keys(body, &mut keys);
-                    let unknown = keys
-                        .difference(&known_keys)
-                        .filter(|key| !IDENTITY_KEYS.contains(key));
-                    findings.keys.extend(unknown.map(|key| (*key).to_owned()));
-                }
+                let mut keys = HashSet::new();
+                collect_keys(body, &mut keys);
+                let unknown = keys.difference(&vocabulary.keys);
+                findings.keys.extend(unknown.map(|key| (*key).to_owned()));
             }
         }
+    }
+
+    /// Whether some revision did not render with decoys, so that all its values are hidden.
+    pub fn hides_all(&self) -> bool {
+        self.hides_all
     }
 
     pub(super) fn note_stored<'a>(&mut self, bodies: impl Iterator<Item = &'a Value>) {
@@ -191,7 +218,7 @@ impl Findings {
             let mut others = other.as_object().into_iter().flatten();
             let has_new_keys = others.any(|(key, it)| !it.is_null() && !entries.contains_key(key));
             for (key, value) in entries {
-                if has_new_keys && other.get(key).is_none() {
+                if has_new_keys && other.get(key).is_none() && !FRAME.contains(&key.as_str()) {
                     self.keys.insert(key.clone());
                 }
                 self.compare(value, &other[key], &format!("{field}/{key}"));
@@ -273,7 +300,8 @@ mod tests {
 
     fn shown(real: &Value, with_decoys: &[Vec<Value>], live: Value) -> Change {
         let mut derived = Derived::default();
-        derived.learn(std::slice::from_ref(real), Some(with_decoys), false);
+        let vocabulary = Vocabulary::of(with_decoys.iter().flatten());
+        derived.learn(std::slice::from_ref(real), Some(with_decoys), &vocabulary);
         let mut change = Change {
             id: ObjectId {
                 name: name_of(real).1,
@@ -331,13 +359,10 @@ mod tests {
     }
 
     #[test]
-    fn without_a_render_from_decoys_only_names_are_shown() {
-        let with = |text: &str| {
-            let mut body = object("a", &json!({"tag": text}));
-            body["metadata"]["labels"] = json!({"app": text});
-            body
-        };
-        let change = shown(&with("a"), &[], with("a"));
-        assert_eq!(change.after, Some(with("*** (1)")));
+    fn without_a_render_from_decoys_only_the_frame_is_shown() {
+        let real = object("a", &json!({"key": "text"}));
+        let change = shown(&real, &[], real.clone());
+        let hidden = object("*** (3)", &json!({"*** (2)": "*** (1)"}));
+        assert_eq!(change.after, Some(hidden));
     }
 }
