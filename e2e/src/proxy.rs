@@ -2,12 +2,13 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::serve::{Listener, ListenerExt};
+use futures::StreamExt;
 use http::header;
 use http::request::Parts;
 use kube::config::AuthInfo;
@@ -49,6 +50,8 @@ pub struct Proxy {
 
 struct Shared {
     rule: Mutex<Rule>,
+    /// The path whose answers have stopped.
+    stalled: OnceLock<String>,
     administrator: kube::Client,
     /// For requests that bring a token.
     anonymous: kube::Client,
@@ -101,6 +104,7 @@ impl Proxy {
             config.auth_info = AuthInfo::default();
             Arc::new(Shared {
                 rule: Mutex::new(Box::new(|_| None)),
+                stalled: OnceLock::new(),
                 administrator,
                 anonymous: config.try_into().expect("a client"),
             })
@@ -134,6 +138,11 @@ impl Proxy {
     pub fn spoil(&self, rule: impl FnMut(&Parts) -> Option<Fault> + Send + 'static) {
         *self.shared.rule.lock().expect("no rule has panicked") = Box::new(rule);
     }
+
+    /// From now on, watches of this path stay open and bring no news.
+    pub fn stall(&self, path: &str) {
+        (self.shared.stalled.set(path.to_owned())).expect("only one stalled path");
+    }
 }
 
 fn answer(code: u16, body: Body) -> Response {
@@ -153,6 +162,12 @@ async fn pass_on(State(shared): State<Arc<Shared>>, request: Request) -> Respons
         .unwrap_or_default();
     let fault = (shared.rule.lock().expect("no rule has panicked"))(&head);
     match fault {
+        None if (head.uri.query()).is_some_and(|query| query.contains("watch=true")) => {
+            let path = head.uri.path().to_owned();
+            let reply = shared.forward(head, body).await;
+            let flows = move |_: &_| std::future::ready(shared.stalled.get() != Some(&path));
+            reply.map(|events| Body::from_stream(events.into_data_stream().filter(flows)))
+        }
         None => shared.forward(head, body).await,
         Some(Fault::Silence) => std::future::pending().await,
         Some(Fault::Forbidden) => failure(403, "forbidden"),

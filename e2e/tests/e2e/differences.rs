@@ -1,6 +1,6 @@
 //! Where Pinnace means to differ from helm-controller.
 
-use pinnace_e2e::{Artifact, Case, Chart, ControlPlane, Object, Program, eventually};
+use pinnace_e2e::{Artifact, Case, Chart, ControlPlane, Object, Program};
 use pinnace_e2e::{helm_release_crd, kind, prepare};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use serde_json::json;
@@ -70,12 +70,9 @@ fn every_stored_status_has_a_way_out() {
         release.ready_at(1);
         let info = json!({"status": status, "last_deployed": "2020-01-01T00:00:00Z"});
         release.rewrite_record(1, &json!({"info": info}));
-        // The manager learns of the record from a watch, which the request may overtake.
-        eventually(&format!("a way out of {status}"), || {
-            release.reconcile();
-            release.ready();
-            release.history().ends_with(" deployed").then_some(())
-        });
+        release.reconcile();
+        release.ready();
+        assert!(release.history().ends_with(" deployed"), "{status}");
     }
 }
 

@@ -161,7 +161,7 @@ impl<'a> Reconcile<'a> {
             let state = classify(&self.draft, &self.materials.inputs, newest);
             let next = decide(&self.draft, state, &records);
             tracing::debug!(?state, ?next, "decided");
-            if self.needs_closer_look(state, next) {
+            if self.needs_closer_look(state, next, newest).await {
                 self.perform(Step::Inspect).await?;
                 continue;
             }

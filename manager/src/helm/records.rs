@@ -109,6 +109,22 @@ impl Records {
             .max()
     }
 
+    /// Asks the API server whether `seen` is no longer the release's last write. An error counts as no.
+    pub async fn is_outdated(cluster: &Cluster<'_>, release: &Key, seen: Option<Stored>) -> bool {
+        let secrets = Api::<Secret>::namespaced(cluster.reader(), &release.namespace);
+        let version_now = async |revision| {
+            let name = secret_name(&release.name, revision);
+            let found = secrets.get_metadata_opt(&name).await;
+            found.map(|found| found.map(|secret| version_of(&secret.metadata)))
+        };
+        let revision = seen.map_or(0, |it| it.revision);
+        let now = tokio::try_join!(
+            version_now(revision),
+            version_now(revision.saturating_add(1))
+        );
+        now.is_ok_and(|now| now != (seen.map(|it| it.resource_version), None))
+    }
+
     /// Whether the newest record is unfinished, and was made during the life of this object.
     pub fn is_unfinished_work_of(&self, release: &Key, object: &ObjectMeta) -> bool {
         let stored = self.stored.lock();

@@ -198,3 +198,20 @@ fn a_renewal_that_gets_no_answer_does_not_cost_the_lease() {
     eventually("later renewals", || (renewals() > 2).then_some(()));
     assert_eq!(manager.exit_status(), None);
 }
+
+#[test]
+fn a_request_or_an_edit_does_not_trust_a_watch_that_lags() {
+    let request = json!({"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": "now"}}});
+    for prompt in [request, json!({"spec": {"interval": "2h"}})] {
+        let case = Case::unattended("lagging-watch");
+        let proxy = Proxy::before(case.cluster());
+        let _manager = behind(&proxy, &case, &[]);
+        let release = installed(&case, json!({}));
+        proxy.stall("/api/v1/secrets");
+        (case.helm()).run(&["rollback", "app", "1", "--force-conflicts"]);
+        case.api(kind::HELM_RELEASE).patch("app", &prompt);
+        eventually("the release to be taken back", || {
+            release.history().ends_with("3 deployed").then_some(())
+        });
+    }
+}

@@ -13,7 +13,10 @@ use pinnace_record::{OWNER_NAME_LABEL, owner_labels, shorten_name};
 use super::Reconcile;
 use crate::{
     control::Object,
-    helm::{ReleaseObject, records::Stored},
+    helm::{
+        ReleaseObject,
+        records::{Records, Stored},
+    },
 };
 
 /// What is remembered of a release's newest record.
@@ -119,12 +122,30 @@ impl Reconcile<'_> {
     }
 
     /// Whether a decision rests on more than a quiet look can show, such as the rollback target.
-    pub(super) fn needs_closer_look(&self, state: State, next: Next) -> bool {
-        let delicate = matches!(
-            state,
-            State::Failed | State::Interrupted(_) | State::Uninstalling
-        );
-        self.observed.is_none() && delicate && matches!(next, Next::Run(_))
+    pub(super) async fn needs_closer_look(
+        &self,
+        state: State,
+        next: Next,
+        newest: Option<&Record>,
+    ) -> bool {
+        if self.observed.is_some() {
+            return false;
+        }
+        match next {
+            Next::Run(_) => matches!(
+                state,
+                State::Failed | State::Interrupted(_) | State::Uninstalling
+            ),
+            Next::Pause => false,
+            // Whoever asks may have changed the record just before, and the watch may lag.
+            Next::Done | Next::Stall(_) => {
+                let draft = &self.draft;
+                let is_edited = draft.status.observed_generation != draft.release.generation();
+                let (key, seen) = (self.storage_key(), newest.map(Stored::from));
+                (is_edited || draft.is_requested())
+                    && Records::is_outdated(&self.cluster, &key, seen).await
+            }
+        }
     }
 
     /// Ends the reconcile unless whoever wrote this unfinished record has provably stopped.
