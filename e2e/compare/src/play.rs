@@ -28,6 +28,8 @@ const HOLD: Duration = Duration::from_millis(1500);
 const STEP_DEADLINE: Duration = Duration::from_mins(3);
 /// Under `RetryOnFailure`, which never gives up.
 const ATTEMPTS_PER_STEP: u32 = 2;
+/// What helm-controller says when an overloaded API server is too slow over its costliest request.
+const STARVED: &str = "failed to download openapi";
 
 struct Player<'a> {
     tenancy: Tenancy<'a>,
@@ -44,6 +46,8 @@ struct Player<'a> {
     /// The reconcile request to await. A deletion cannot carry one.
     token: Option<String>,
     deadline: Instant,
+    /// An action has failed for a reason that is no part of the history.
+    starved: bool,
 }
 
 /// Returns an observation for each step until `is_enough`, or why the release did not come to rest.
@@ -64,6 +68,7 @@ pub fn play(
         requests: 0,
         token: None,
         deadline: Instant::now(),
+        starved: false,
         tenancy,
         routes,
     };
@@ -152,6 +157,9 @@ impl Player<'_> {
             .has(Setting::RetryOnFailure)
             .then_some(ATTEMPTS_PER_STEP);
         self.settle(limit.map(|limit| limit + u32::from(step.midway.is_some())))?;
+        if self.starved {
+            return Err("a request of helm-controller's timed out; lower --parallel".into());
+        }
         let (site, release) = (&self.tenancy.site, self.release.as_ref());
         let mut seen = self
             .witness
@@ -352,6 +360,7 @@ impl Player<'_> {
 
     fn see(&mut self, object: Object, deleted: bool) {
         if object.text("/kind") == kind::HELM_RELEASE.kind {
+            self.starved |= object.message().contains(STARVED);
             // The reply to a write can be ahead of the watch.
             let version = object
                 .text("/metadata/resourceVersion")
