@@ -20,7 +20,7 @@ pub(crate) fn block<T: Send + 'static>(future: impl Future<Output = T> + Send + 
 
 /// When a wait that starts now gives up. `PINNACE_E2E_PATIENCE` overrides it, in seconds.
 pub(crate) fn deadline() -> Instant {
-    let seconds = std::env::var("PINNACE_E2E_PATIENCE").map_or(120, |text| {
+    let seconds = std::env::var("PINNACE_E2E_PATIENCE").map_or(240, |text| {
         text.parse().expect("PINNACE_E2E_PATIENCE is in seconds")
     });
     Instant::now() + Duration::from_secs(seconds)

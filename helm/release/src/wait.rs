@@ -39,6 +39,8 @@ const FIRST_LOOK: Duration = Duration::from_secs(1);
 /// How long a controller gets to report on an object when nothing else is awaited.
 const SHORT_GRACE: Duration = Duration::from_secs(2);
 const LOOK_TIMEOUT: Duration = Duration::from_secs(4);
+/// The look that explains a failure gets no second chance, and reads logs too.
+const LAST_LOOK_TIMEOUT: Duration = Duration::from_secs(20);
 /// An API server that takes longer than this over a read is as good as out.
 const PROMPT_ANSWER: Duration = Duration::from_secs(10);
 /// How many objects a message explains.
@@ -264,6 +266,11 @@ fn look<'a>(
     tracked: &[Tracked],
     with_logs: bool,
 ) -> impl Future<Output = Vec<(usize, Option<Cause>)>> + use<'a> {
+    let limit = if with_logs {
+        LAST_LOOK_TIMEOUT
+    } else {
+        LOOK_TIMEOUT
+    };
     let mut looks = Vec::new();
     for (index, object) in tracked
         .iter()
@@ -277,7 +284,7 @@ fn look<'a>(
             let (address, live) = (object.address.clone(), object.live.clone());
             looks.push(async move {
                 let cause = timeout(
-                    LOOK_TIMEOUT,
+                    limit,
                     Box::pin(cause::find(api, &address, &live, with_logs)),
                 )
                 .await;

@@ -85,6 +85,14 @@ impl<'a> Elector<'a> {
 
     /// Lets another replica take over at once.
     pub async fn release(self) -> kube::Result<()> {
+        match self.give_up().await {
+            // A renewal that was dropped may have landed meanwhile.
+            Err(kube::Error::Api(status)) if status.code == 409 => self.give_up().await,
+            outcome => outcome,
+        }
+    }
+
+    async fn give_up(&self) -> kube::Result<()> {
         let mut lease = self.leases.get(&self.name).await?;
         let spec = lease.spec.get_or_insert_default();
         if spec.holder_identity.as_ref() == Some(&self.identity) {

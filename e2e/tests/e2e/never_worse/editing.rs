@@ -127,7 +127,7 @@ fn a_wait_that_the_gate_ends_is_cleaned_up_and_remediated_as_a_failure() {
     release.ready_at(3);
 
     release.patch(json!({"values": {"gate": 1}, "upgrade": {"remediation": {"retries": 1}}}));
-    release.wait_message("Gate/");
+    release.wait_message("waiting for Gate/");
     release.patch(json!({"values": {"gate": 0, "message": "fixed"}}));
     release.ready_at(6);
     assert_eq!(release.record(5).text("/info/description"), "Rollback to 3");

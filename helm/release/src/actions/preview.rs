@@ -7,7 +7,7 @@ use pinnace_record::{Hook, HookEvent, Release, Status};
 use serde_json::Value;
 
 use super::deploy::{Action, Deployment};
-use crate::apply::{Applier, Method, ownership, unchanged};
+use crate::apply::{Applier, CONFLICT_ATTEMPTS, Method, ownership, unchanged};
 use crate::cluster::Call;
 use crate::error::{Error, Result};
 use crate::fields::{group_version, items, text};
@@ -236,7 +236,23 @@ impl Session {
     }
 }
 
+/// Tries again if the object changed between the read and the dry run, or that change would show too.
 async fn written(applier: &Applier<'_>, object: &Object, must_be_ours: bool) -> Result<Change> {
+    for _ in 1..CONFLICT_ATTEMPTS {
+        let change = try_write(applier, object, must_be_ours).await?;
+        let [before, after] = [&change.before, &change.after]
+            .map(|side| side.as_ref()?.pointer("/metadata/resourceVersion"));
+        if before
+            .zip(after)
+            .is_none_or(|(before, after)| before == after)
+        {
+            return Ok(change);
+        }
+    }
+    try_write(applier, object, must_be_ours).await
+}
+
+async fn try_write(applier: &Applier<'_>, object: &Object, must_be_ours: bool) -> Result<Change> {
     let mut change = applier.session.live(&object.address).await?;
     let before = change.before.as_ref();
     let foreign = (before.filter(|_| must_be_ours))

@@ -2,7 +2,10 @@
 //!
 //! Helm needs none of these rights, so whatever cannot be read is left out in silence.
 
+use std::time::Duration;
+
 use serde_json::Value;
+use tokio::time::timeout;
 
 use super::kstatus::is_crash_looping;
 use crate::cluster::{Api, Call};
@@ -11,6 +14,8 @@ use crate::object::{Address, Resource};
 
 const LOG_LINES: &str = "10";
 const LOG_BYTES: usize = 1500;
+/// A kubelet that does not answer must not cost the rest of the cause.
+const LOG_TIMEOUT: Duration = Duration::from_secs(10);
 /// The kubelet's reasons whose messages quote what a command in the container printed.
 const QUOTING_REASONS: [&str; 6] = [
     "Unhealthy",
@@ -230,7 +235,7 @@ async fn tail(api: &Api, owner: &Address, pod: &Value, log: &Log<'_>) -> Option<
         .query("previous", &log.previous.to_string())
         .query("tailLines", LOG_LINES)
         .query("limitBytes", "65536");
-    let reply = api.send(call).await.ok()?;
+    let reply = timeout(LOG_TIMEOUT, api.send(call)).await.ok()?.ok()?;
     let output = String::from_utf8_lossy(&reply.body);
     // Only whole lines: half of a secret would escape whoever masks them.
     let mut room = LOG_BYTES;
