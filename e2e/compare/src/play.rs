@@ -45,6 +45,8 @@ struct Player<'a> {
     requests: usize,
     /// The reconcile request to await. A deletion cannot carry one.
     token: Option<String>,
+    /// The witness's count when that was made. A pass may be over before a hold is.
+    activity_at_request: usize,
     deadline: Instant,
     /// An action has failed for a reason that is no part of the history.
     starved: bool,
@@ -67,6 +69,7 @@ pub fn play(
         annotations: Map::new(),
         requests: 0,
         token: None,
+        activity_at_request: 0,
         deadline: Instant::now(),
         starved: false,
         tenancy,
@@ -232,6 +235,7 @@ impl Player<'_> {
     fn declare(&mut self) {
         self.annotate("requestedAt");
         self.requests += 1;
+        self.activity_at_request = self.witness.activity;
         let site = &self.tenancy.site;
         let mut manifest = json!({
             "apiVersion": kind::HELM_RELEASE.api_version, "kind": kind::HELM_RELEASE.kind,
@@ -281,7 +285,6 @@ impl Player<'_> {
     fn settle(&mut self, attempts: Option<u32>) -> Result<(), String> {
         let mut idle_passes = 0;
         loop {
-            let activity = self.witness.activity;
             self.run_until(QUIET, |player| {
                 player.has_passed() || player.world.is_holding()
             })?;
@@ -293,7 +296,7 @@ impl Player<'_> {
                 .release
                 .as_ref()
                 .is_some_and(|release| release.condition("Ready").is_some());
-            idle_passes = if has_begun && self.witness.activity == activity {
+            idle_passes = if has_begun && self.witness.activity == self.activity_at_request {
                 idle_passes + 1
             } else {
                 0
