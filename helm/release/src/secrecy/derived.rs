@@ -132,11 +132,14 @@ impl Derived {
                     "metadata": {"name": name, "namespace": metadata["namespace"]}});
                 let findings = self.objects.entry(name_of(body)).or_default();
                 findings.compare(body, other.unwrap_or(&identity), "");
-                let mut keys = HashSet::new();
-                collect_keys(body, &mut keys);
-                let unknown = keys.difference(&vocabulary.keys);
-                findings.keys.extend(unknown.map(|key| (*key).to_owned()));
             }
+        }
+        for body in real {
+            let mut keys = HashSet::new();
+            collect_keys(body, &mut keys);
+            let unknown = keys.difference(&vocabulary.keys);
+            let findings = self.objects.entry(name_of(body)).or_default();
+            findings.keys.extend(unknown.map(|key| (*key).to_owned()));
         }
     }
 
